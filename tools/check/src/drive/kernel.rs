@@ -5,6 +5,7 @@ use std::os::fd::{FromRawFd, OwnedFd, RawFd};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::ptr;
+use std::sync::LazyLock;
 
 use nix::errno::Errno;
 use nix::libc;
@@ -12,22 +13,25 @@ use nix::sys::resource::{Resource, setrlimit};
 use nix::sys::signal::{SigHandler, Signal, signal};
 use nix::unistd::Pid;
 
-/// Has the child start as it would from a terminal, under a soft and a hard descriptor limit.
-pub(super) fn prepare_child(command: &mut Command, descriptors: Option<(u64, u64)>) {
-    let prepare = move || {
-        // A shell's background job ignores SIGINT, and its children inherit that.
-        // SAFETY: the default disposition runs no code in this process.
+/// Changes this process in the ways that every server must inherit. Doing so in each child would
+/// take a `fork`, which in a process with this many threads costs more than most checks do.
+pub(super) fn prepare_inheritance() -> nix::Result<()> {
+    static PREPARED: LazyLock<nix::Result<()>> = LazyLock::new(|| {
+        // A shell's background job ignores SIGINT, and a server must not.
+        // SAFETY: the default disposition runs no code, and the tools install no handler to lose.
         unsafe { signal(Signal::SIGINT, SigHandler::SigDfl) }?;
         // Some checks crash a faulty server on purpose.
-        setrlimit(Resource::RLIMIT_CORE, 0, 0)?;
-        if let Some((soft, hard)) = descriptors {
-            setrlimit(Resource::RLIMIT_NOFILE, soft, hard)?;
-        }
-        Ok(())
-    };
-    // SAFETY: between fork and exec, `prepare` only makes system calls. It neither allocates nor
-    // takes a lock.
-    unsafe { command.pre_exec(prepare) };
+        setrlimit(Resource::RLIMIT_CORE, 0, 0)
+    });
+    *PREPARED
+}
+
+/// Has the child start under a soft and a hard descriptor limit.
+pub(super) fn limit_descriptors(command: &mut Command, soft: u64, hard: u64) {
+    let limit = move || Ok(setrlimit(Resource::RLIMIT_NOFILE, soft, hard)?);
+    // SAFETY: between fork and exec, `limit` makes one system call. It neither allocates nor takes
+    // a lock.
+    unsafe { command.pre_exec(limit) };
 }
 
 /// Sets a soft limit of a running process, and returns the one that it had.

@@ -96,7 +96,10 @@ impl<'s> Launch<'s> {
             Some(level) => command.env("RUST_LOG", level),
             None => command.env_remove("RUST_LOG"),
         };
-        kernel::prepare_child(&mut command, self.descriptors);
+        kernel::prepare_inheritance()?;
+        if let Some((soft, hard)) = self.descriptors {
+            kernel::limit_descriptors(&mut command, soft, hard);
+        }
         let spawn = || self.session.spawn_server(command, self.stderr);
         match &self.refusal {
             Some(refusal) => {
