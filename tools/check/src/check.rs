@@ -32,7 +32,7 @@ pub enum Weight {
     Essential,
     /// Cheap.
     Ordinary,
-    /// Keeps a core busy for about a second or more.
+    /// Keeps a core busy for about a second or more, and so is started early.
     Heavy,
 }
 

@@ -42,8 +42,6 @@ pub struct Configuration {
 pub enum Coverage {
     /// Every check.
     Everything,
-    /// All but the [heavy](Weight::Heavy) checks.
-    Light,
     /// The [essential](Weight::Essential) checks alone.
     Essentials,
 }
@@ -133,7 +131,7 @@ pub const STEPS: &[Step] = &[
 impl Step {
     /// Finds a step by its number (`3`, `03`, `step03`) or its package's name.
     pub fn named(name: &str) -> Option<&'static Self> {
-        let name = name.trim_end_matches('/');
+        let name = name.trim().trim_end_matches('/').to_lowercase();
         let number = name.trim_start_matches("step").parse().ok();
         let mut steps = STEPS.iter();
         steps.find(|step| step.package == name || Some(step.number) == number)
@@ -167,11 +165,7 @@ impl Configuration {
 
     /// Whether its coverage includes `check`.
     pub fn covers(&self, check: &Check) -> bool {
-        match self.coverage {
-            Coverage::Everything => true,
-            Coverage::Light => check.weight != Weight::Heavy,
-            Coverage::Essentials => check.weight == Weight::Essential,
-        }
+        self.coverage == Everything || check.weight == Weight::Essential
     }
 
     /// Why it cannot run on this machine, if it cannot.

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::fs;
 use std::path::Path;
 
-use five_servers_check::{Page, STEPS, catalogue};
+use five_servers_check::{Page, STEPS, Step, catalogue};
 
 fn repository() -> &'static Path {
     Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../.."))
@@ -42,5 +42,12 @@ fn every_check_runs_on_some_step() {
     let run: HashSet<_> = trials.map(|(check, _)| &check.name).collect();
     for check in catalogue() {
         assert!(run.contains(&check.name), "no step runs {}", check.name);
+    }
+}
+
+#[test]
+fn a_step_is_found_as_people_type_it() {
+    for name in ["3", "03", "step3", "Step03", "step03-multi-reactor/"] {
+        assert_eq!(Step::named(name).map(|step| step.number), Some(3), "{name}");
     }
 }

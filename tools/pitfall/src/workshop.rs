@@ -34,7 +34,7 @@ pub(crate) struct Workshop {
 }
 
 /// The copy in one form. Nobody else can change it while this lives.
-pub(crate) struct Copy<'a> {
+pub(crate) struct Scratch<'a> {
     workshop: &'a Workshop,
     pitfall: &'a Pitfall,
     _lock: Flock<File>,
@@ -84,12 +84,12 @@ impl Workshop {
     }
 
     /// The source in this form.
-    pub(crate) fn copy<'a>(&'a self, pitfall: &'a Pitfall, form: Form) -> Result<Copy<'a>> {
+    pub(crate) fn copy<'a>(&'a self, pitfall: &'a Pitfall, form: Form) -> Result<Scratch<'a>> {
         self.lay_out(pitfall, &files(pitfall, form)?)
     }
 
     /// Writes only the files that differ, so that cargo rebuilds only what they affect.
-    fn lay_out<'a>(&'a self, pitfall: &'a Pitfall, wanted: &Files) -> Result<Copy<'a>> {
+    fn lay_out<'a>(&'a self, pitfall: &'a Pitfall, wanted: &Files) -> Result<Scratch<'a>> {
         let lock = Flock::lock(File::create(self.folder.join("lock"))?, FlockArg::LockExclusive);
         let lock = lock.map_err(|(_, errno)| errno).context("cannot lock the scratch copy")?;
         let source = self.folder.join("source");
@@ -103,11 +103,11 @@ impl Workshop {
             file.parent().map(fs::create_dir_all).transpose()?;
             fs::write(file, contents)?;
         }
-        Ok(Copy { workshop: self, pitfall, _lock: lock })
+        Ok(Scratch { workshop: self, pitfall, _lock: lock })
     }
 }
 
-impl Copy<'_> {
+impl Scratch<'_> {
     /// A cargo command for the pitfall's step.
     pub(crate) fn cargo(&self, action: &str) -> Command {
         let (folder, package) = (&self.workshop.folder, self.pitfall.step.package);
