@@ -108,6 +108,7 @@ fn an_overlay_saved_on_windows_is_read_and_a_later_format_is_refused() {
     };
     assert_eq!(key_with("\u{feff}format = 1\r\nstep = 1\r\n").0, Some(0));
     assert!(key_with("format = 2\nsteps = [1]").1.contains("has format 2"));
+    assert!(key_with("format = '1'\nstep = 1").1.contains("unquoted"));
     assert!(key_with("format = 1\nstep = 1\ntasks = []").1.contains("tasks"));
 }
 

@@ -124,8 +124,8 @@ pub fn parse_toml<T: DeserializeOwned>(file: &Path) -> Result<T> {
         let Some(format) = text.parse::<toml::Table>()?.get("format").cloned() else {
             bail!("it should begin with `format = {FORMAT}`");
         };
-        let is_known = format.as_integer() == Some(FORMAT);
-        ensure!(is_known, "it has format {format}, and this tool knows only {FORMAT}");
+        let format = format.as_integer().context("`format` must be a whole number, unquoted")?;
+        ensure!(format == FORMAT, "it has format {format}, and this tool knows only {FORMAT}");
         Ok(toml::from_str(&text)?)
     };
     parse().with_context(|| format!("cannot read {}", file.display()))
