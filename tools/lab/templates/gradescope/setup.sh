@@ -33,3 +33,6 @@ fi
 
 chmod -R a+rX .
 chown -R nobody cargo course/target/labs
+if ! setpriv --reuid=nobody --regid=nogroup --clear-groups cargo --version; then
+    echo "Grading runs as nobody, who cannot run this cargo. Take it off the PATH." >&2 && exit 1
+fi
