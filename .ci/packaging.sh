@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # The steps work away from the checkout: installed from git, installed from their packaged crates,
-# and as libraries of somebody else's program.
+# and as libraries of somebody else's program. And a checkout works after it has been moved.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source .ci/server.sh
@@ -17,6 +17,14 @@ answers() {
 cargo package --quiet --no-verify --package five-servers-common "${STEPS[@]/#/--package=}"
 cd "$scratch"
 cargo install --quiet --debug --locked --root from-git --git "file://$repository" "${STEPS[@]}"
+
+git clone --quiet "$repository" before
+(cd before && cargo course lab new 1 ../lab-before >/dev/null)
+(cd lab-before && cargo lab hint >/dev/null)
+mv before after
+mv lab-before lab-after
+(cd after && cargo course lab new 1 ../another >/dev/null) || fail "a moved checkout is lost"
+(cd lab-after && cargo lab hint >/dev/null) || fail "a moved lab is lost"
 
 # The crates are in no registry, so they are pointed at one another.
 mkdir .cargo crates
