@@ -53,8 +53,8 @@ pub(super) const DEMOS: &[Demo] = &[
         ..Demo::new("unbounded-output", Echo, unbounded_output)
     },
     Demo {
-        story: "One client asks for /sleep?ms=500 and resets. In the same turn of the loop, which\n\
-                stopping the server ensures, another asks for /sleep?ms=2000.",
+        story: "One client asks for /sleep?ms=500 and resets, and another asks for /sleep?ms=2000.\n\
+                The server is paused meanwhile, so that it sees both in one turn of its loop.",
         flags: PATIENT,
         examine: &[r"ask() { printf 'GET /sleep?ms=%d HTTP/1.1\r\nHost: x\r\n\r\n' $1; }
             exec 3<>/dev/tcp/127.0.0.1/$PORT 4<>/dev/tcp/127.0.0.1/$PORT; sleep 0.1
