@@ -15,7 +15,7 @@ use crate::workload;
   cargo course bench --peers
   cargo course bench --workload pipelined --only step05,tokio --variant '--io edge'")]
 pub struct BenchOptions {
-    /// Takes about two minutes: fewer rounds, and no ablation
+    /// Takes about two minutes: fewer and shorter rounds, one serving thread, and no ablation
     #[arg(long)]
     pub(crate) quick: bool,
     /// Adds tokio, hyper, may, monoio, nginx and the bare loops

@@ -33,6 +33,9 @@ impl Plan {
 pub(crate) fn plans(options: &BenchOptions, cores: &Cores) -> Vec<Plan> {
     let mut workloads = workload::all();
     workloads.retain(|it| is_chosen(&options.workload, it.name));
+    if options.quick && options.workload.is_empty() {
+        workloads.retain(|it| it.lineup == Lineup::OneThread);
+    }
     let is_whole = options.workload.is_empty() && options.only.is_empty();
     let mut plans = Vec::new();
     if !options.ablation {
@@ -45,7 +48,7 @@ pub(crate) fn plans(options: &BenchOptions, cores: &Cores) -> Vec<Plan> {
     for Plan { workload, .. } in &mut plans {
         if options.quick {
             workload.rounds = (workload.rounds / 3).max(FEWEST_ROUNDS);
-            workload.window = workload.window * 3 / 4;
+            workload.window /= 2;
         }
         workload.rounds = options.rounds.unwrap_or(workload.rounds);
         workload.window = options.seconds.unwrap_or(workload.window);
@@ -107,4 +110,28 @@ fn ablations(workload: &Workload) -> Vec<Plan> {
         }
     }
     plans
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::{Args, Command, FromArgMatches};
+
+    use super::*;
+
+    fn planned(flags: &str) -> Vec<Plan> {
+        let command = BenchOptions::augment_args(Command::new("bench").no_binary_name(true));
+        let options = BenchOptions::from_arg_matches(&command.get_matches_from(flags.split(' ')));
+        plans(&options.unwrap(), &Cores::allowed().unwrap())
+    }
+
+    #[test]
+    fn a_quick_run_sets_the_five_steps_side_by_side_unless_a_workload_is_named() {
+        let quick = planned("--quick");
+        assert!(!quick.is_empty());
+        for plan in quick {
+            let names = Vec::from_iter(plan.contenders.iter().map(|it| &it.name));
+            assert_eq!(names, ["step01", "step02", "step03", "step04", "step05"]);
+        }
+        assert_eq!(planned("--quick --workload uneven")[0].contenders.len(), BALANCERS.len());
+    }
 }
