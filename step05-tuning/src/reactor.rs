@@ -16,7 +16,7 @@ use step03_multi_reactor::{JobPool, LoadMeter, Seat};
 use crate::Tuning;
 use crate::buffer_pool::BufferPool;
 use crate::driver::{Driver, Event, Other};
-use crate::reuse_port::OwnListener;
+use crate::reuse_port::{Gate, OwnListener};
 
 /// What every worker is given.
 #[derive(Clone)]
@@ -27,6 +27,7 @@ pub(crate) struct Setup {
     pub(crate) idle_timeout: Duration,
     /// One for each worker, or none if clients are handed to them.
     pub(crate) listeners: Arc<[Arc<Listener>]>,
+    pub(crate) gate: Gate,
 }
 
 pub(crate) struct Reactor<D> {
@@ -50,12 +51,13 @@ impl<D: Driver> Reactor<D> {
     pub(crate) fn new(setup: Setup, seat: Seat) -> io::Result<Self> {
         let buffers = Rc::new(BufferPool::new(setup.tuning.buffer_size, setup.tuning.buffer_pool));
         let listener = setup.listeners.get(seat.index).cloned();
+        let gate = setup.gate.clone();
         Ok(Self {
             driver: RefCell::new(D::new(&setup.tuning, &buffers)?),
             buffers,
             setup,
             server: seat.status.server().clone(),
-            listener: RefCell::new(listener.map(|own| OwnListener::new(own, seat.status))),
+            listener: RefCell::new(listener.map(|own| OwnListener::new(own, gate, seat.status))),
             load: seat.load,
         })
     }

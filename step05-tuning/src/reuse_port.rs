@@ -6,12 +6,14 @@
 use std::io::{self, ErrorKind};
 use std::os::fd::AsFd;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use five_servers_common::options::ServerOptions;
 use five_servers_common::{Ticket, WorkerStatus, warn_rarely};
 use nix::sys::socket::{SockFlag, setsockopt, sockopt};
 use step01_blocking::{ACCEPT_PAUSE, Client, Listener};
+use step03_multi_reactor::{Loop, LoopHandle};
 
 use crate::driver::{Driver, Other};
 
@@ -32,9 +34,29 @@ pub(crate) fn bind_many(options: &ServerOptions, count: usize) -> io::Result<Vec
     (0..count).map(|_| Listener::bind_with(&options, SockFlag::SOCK_NONBLOCK, share)).collect()
 }
 
+/// Keeps the workers from accepting until the whole server has started. A rush of clients could
+/// otherwise take the descriptors that a later worker, or the main thread, still needs.
+#[derive(Clone, Default)]
+pub(crate) struct Gate(Arc<AtomicBool>);
+
+impl Gate {
+    pub(crate) fn open<L: Loop>(&self, workers: &[LoopHandle<L>]) {
+        self.0.store(true, Ordering::Release);
+        for worker in workers {
+            // Any task wakes it, and it looks at the gate before it sleeps again.
+            let _ = worker.run_in_loop(|_| {});
+        }
+    }
+
+    fn is_open(&self) -> bool {
+        self.0.load(Ordering::Acquire)
+    }
+}
+
 /// A listener that a worker accepts from by itself.
 pub(crate) struct OwnListener {
     listener: Arc<Listener>,
+    gate: Gate,
     worker: WorkerStatus,
     state: State,
 }
@@ -48,8 +70,8 @@ enum State {
 }
 
 impl OwnListener {
-    pub(crate) fn new(listener: Arc<Listener>, worker: WorkerStatus) -> Self {
-        Self { listener, worker, state: State::Paused { until: Instant::now() } }
+    pub(crate) fn new(listener: Arc<Listener>, gate: Gate, worker: WorkerStatus) -> Self {
+        Self { listener, gate, worker, state: State::Paused { until: Instant::now() } }
     }
 
     /// Has `driver` watch it, unless it is paused. Returns when the pause will end.
@@ -58,6 +80,7 @@ impl OwnListener {
         driver: &mut impl Driver,
     ) -> io::Result<Option<Instant>> {
         match self.state {
+            State::Paused { .. } if !self.gate.is_open() => {}
             State::Paused { until } if Instant::now() < until => return Ok(Some(until)),
             State::Paused { .. } | State::Accepting { .. } => {
                 driver.watch(self.listener.as_fd(), Other::Listener)?;

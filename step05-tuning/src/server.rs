@@ -13,6 +13,7 @@ use step04_coroutines::{Reception, Worker};
 
 use crate::driver::{Driver, Edge, Level, Uring};
 use crate::reactor::{Reactor, Setup};
+use crate::reuse_port::Gate;
 use crate::stackless::Stackless;
 use crate::{Io, Runtime, Tuning, pinning, reuse_port, worker};
 
@@ -51,6 +52,7 @@ impl Server {
             jobs: JobPool::default(),
             idle_timeout: options.idle_timeout,
             listeners: listeners.into_iter().map(Arc::new).collect(),
+            gate: Gate::default(),
         };
         let plan = Plan { setup, workers, options };
         let run = match tuning.io {
@@ -111,11 +113,13 @@ impl Plan<'_> {
         let (pool, local) = EventLoopPool::start("worker", count, balance, build)?;
 
         let (own_listeners, grace) = (Arc::clone(&self.setup.listeners), self.options.grace);
+        let (gate, workers) = (self.setup.gate.clone(), pool.handles().to_vec());
         Ok(Box::new(move |signals, listener| {
             let reception = Reception::new(pool, signals, grace);
             let main: Main = Box::new(move || match listener {
                 Some(listener) => reception.run(listener),
                 None => {
+                    gate.open(&workers);
                     let shutdown = reception.wait_for_signal()?;
                     own_listeners.iter().try_for_each(|listener| listener.shut_down())?;
                     reception.finish(&shutdown)
