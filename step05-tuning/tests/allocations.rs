@@ -1,6 +1,8 @@
 //! Once it is warm, the server answers keep-alive requests without allocating.
 #![allow(unsafe_code)]
 
+mod support;
+
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::io::{Read, Write};
@@ -9,11 +11,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc;
 use std::thread;
 
-use clap::Parser;
-use five_servers_common::options::{ServerOptions, ServiceOptions};
 use five_servers_examples::DEADLINE;
-use step03_multi_reactor::WorkerOptions;
-use step05_tuning::{Server, Tuning};
 
 const CLIENTS: usize = 8;
 const ROUNDS: usize = 250;
@@ -43,26 +41,13 @@ unsafe impl GlobalAlloc for Counting {
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
 
-#[derive(Parser)]
-struct Options {
-    #[command(flatten)]
-    service: ServiceOptions,
-    #[command(flatten)]
-    server: ServerOptions,
-    #[command(flatten)]
-    workers: WorkerOptions,
-    #[command(flatten)]
-    tuning: Tuning,
-}
-
 /// Starts a server that serves on one thread, until this process ends.
 fn start(flags: &str, count: &'static AtomicUsize) -> SocketAddr {
-    let line = format!("test --listen 127.0.0.1:0 --workers 0 --idle-timeout 3600 {flags}");
-    let Options { service, server, workers, tuning } = Options::parse_from(line.split_whitespace());
+    let line = format!("--workers 0 --idle-timeout 3600 {flags}");
     let (announce, announced) = mpsc::channel();
     thread::spawn(move || {
         COUNT.set(Some(count));
-        let server = Server::start(&server, &workers, &tuning, service.factory()?)?;
+        let server = support::start_server(&line)?;
         announce.send(server.address()).unwrap();
         server.run()
     });

@@ -1,35 +1,20 @@
 //! A client costs a descriptor, so none is accepted while the start-up may still need one.
 
+mod support;
+
 use std::io::{ErrorKind, Read, Write};
 use std::net::TcpStream;
 use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
-use clap::Parser;
-use five_servers_common::options::{ServerOptions, ServiceOptions};
 use five_servers_examples::DEADLINE;
-use step03_multi_reactor::WorkerOptions;
-use step05_tuning::{Server, Tuning};
-
-#[derive(Parser)]
-struct Options {
-    #[command(flatten)]
-    service: ServiceOptions,
-    #[command(flatten)]
-    server: ServerOptions,
-    #[command(flatten)]
-    workers: WorkerOptions,
-    #[command(flatten)]
-    tuning: Tuning,
-}
 
 fn expect_clients_to_wait_for_run(flags: &str) {
-    let line = format!("test --listen 127.0.0.1:0 --service echo {flags}");
-    let Options { service, server, workers, tuning } = Options::parse_from(line.split_whitespace());
+    let line = format!("--service echo {flags}");
     let ((announce, announced), (release, released)) = (mpsc::channel(), mpsc::channel());
     thread::spawn(move || {
-        let server = Server::start(&server, &workers, &tuning, service.factory()?)?;
+        let server = support::start_server(&line)?;
         announce.send(server.address()).unwrap();
         released.recv().unwrap();
         server.run()
