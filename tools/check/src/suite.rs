@@ -10,7 +10,7 @@ use libtest_mimic::{Arguments, Completion, Conclusion, Trial};
 use crate::{Check, Step, Subject, Verdict, Weight, catalogue};
 
 /// Most checks mostly wait, so many more run at once than there are cores.
-const AT_ONCE: usize = 16;
+const AT_ONCE: usize = 24;
 
 /// The whole of a step's `tests/contract.rs`: checks `binary` in each of the step's
 /// configurations, with the test harness's usual command line.
