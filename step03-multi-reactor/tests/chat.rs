@@ -38,7 +38,8 @@ fn a_member_who_does_not_read_costs_no_memory_and_is_told_what_was_missed() {
     let room = Server::example("chat");
     let deaf = join(&room, "* you are connection-1, on chat-0\n");
     let talker = join(&room, "* you are connection-2, on chat-1\n");
-    let (before, line) = (resident_kib(&room), "x".repeat(3999) + "\n");
+    // Four bytes to a character, because a debug build is slow to go through characters.
+    let (before, line) = (resident_kib(&room), "🦀".repeat(1000) + "\n");
     for _ in 0..MESSAGES {
         send(&talker, &line);
     }
