@@ -60,7 +60,7 @@ pub(crate) struct Options {
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     pub(crate) patience: Option<Duration>,
 
-    /// How many checks to run at once [default: 16]
+    /// How many checks to run at once [default: 24]
     #[arg(long, short, value_name = "N")]
     pub(crate) jobs: Option<NonZero<usize>>,
 
