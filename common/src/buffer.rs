@@ -134,8 +134,8 @@ impl Buffer {
     #[cold]
     fn make_room(&mut self, wanted: usize) {
         let length = self.len();
-        // Sliding costs a copy of the contents. Doing it only when at least as much has been
-        // consumed is what keeps the cost per byte constant.
+        // Sliding the contents to the front copies them. We slide only when at least that many
+        // bytes have been consumed, so the copying never exceeds the consuming.
         if self.start >= length && self.capacity() - length >= wanted {
             self.storage.copy_within(self.start..self.end, 0);
             (self.start, self.end) = (0, length);

@@ -15,7 +15,10 @@ impl Job {
 
     /// Runs the job on this thread.
     pub fn run(self) -> JobOutcome {
-        panic::catch_unwind(AssertUnwindSafe(self.0)).map_or(JobOutcome::Panicked, JobOutcome::Done)
+        match panic::catch_unwind(AssertUnwindSafe(self.0)) {
+            Ok(result) => JobOutcome::Done(result),
+            Err(_) => JobOutcome::Panicked,
+        }
     }
 }
 

@@ -35,7 +35,8 @@ impl Service for Lines {
     }
 
     fn input_ended(&mut self, input: &mut Buffer, _output: &mut Buffer) {
-        // The last line needs no ending. Giving it a whole one keeps a final CR as part of it.
+        // The client need not end its last line, so we do. With a bare LF, a CR at the end of that
+        // line would be taken for half of the ending, and lost.
         if !input.is_empty() {
             input.append(b"\r\n");
         }

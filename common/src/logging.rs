@@ -39,25 +39,31 @@ macro_rules! warn_rarely {
     }};
 }
 
-/// The state behind one use of [`warn_rarely!`]: when it last logged, and what it has skipped.
+/// The state behind one use of [`warn_rarely!`].
 #[doc(hidden)]
 #[derive(Default)]
-pub struct RateLimit(Mutex<(Option<Instant>, u64)>);
+pub struct RateLimit(Mutex<History>);
+
+#[derive(Default)]
+struct History {
+    last_logged: Option<Instant>,
+    skipped: u64,
+}
 
 impl RateLimit {
     pub const fn new() -> Self {
-        Self(Mutex::new((None, 0)))
+        Self(Mutex::new(History { last_logged: None, skipped: 0 }))
     }
 
     /// How many messages were skipped before this one, or `None` to skip it too.
     pub fn admit(&self, now: Instant) -> Option<u64> {
-        let (last_logged, skipped) = &mut *self.0.lock().unwrap();
-        if last_logged.is_some_and(|last| now < last + QUIET_PERIOD) {
-            *skipped += 1;
+        let mut history = self.0.lock().unwrap();
+        if history.last_logged.is_some_and(|last| now < last + QUIET_PERIOD) {
+            history.skipped += 1;
             return None;
         }
-        *last_logged = Some(now);
-        Some(std::mem::take(skipped))
+        history.last_logged = Some(now);
+        Some(std::mem::take(&mut history.skipped))
     }
 }
 

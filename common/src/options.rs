@@ -95,18 +95,19 @@ pub fn defaults<T: Args>() -> T {
 
 /// Parses a number of bytes such as `65536`, `64K`, `64 KiB` or `1m`. A K is 1024.
 pub fn parse_size(text: &str) -> Result<usize, String> {
+    const EXPECTED: &str = "expected a whole number of bytes, K or M, such as 64K";
     let text = text.trim().to_ascii_lowercase();
-    let (number, unit) =
-        text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
+    let digits = text.bytes().take_while(u8::is_ascii_digit).count();
+    let (number, unit) = text.split_at(digits);
+    let number: usize = number.parse().map_err(|_| EXPECTED)?;
     let unit = match unit.trim_start() {
-        "" | "b" => Some(1),
-        "k" | "kb" | "kib" => Some(1 << 10),
-        "m" | "mb" | "mib" => Some(1 << 20),
-        "g" | "gb" | "gib" => Some(1 << 30),
-        _ => None,
+        "" | "b" => 1,
+        "k" | "kb" | "kib" => 1 << 10,
+        "m" | "mb" | "mib" => 1 << 20,
+        "g" | "gb" | "gib" => 1 << 30,
+        _ => return Err(EXPECTED.to_owned()),
     };
-    let size = number.parse::<usize>().ok().zip(unit).and_then(|(n, unit)| n.checked_mul(unit));
-    size.ok_or_else(|| "expected a whole number of bytes, K or M, such as 64K".to_owned())
+    number.checked_mul(unit).ok_or_else(|| EXPECTED.to_owned())
 }
 
 fn parse_address(text: &str) -> Result<String, String> {
@@ -125,10 +126,10 @@ fn parse_address(text: &str) -> Result<String, String> {
 
 fn parse_seconds(text: &str) -> Result<Duration, String> {
     let number = text.trim().trim_end_matches('s').trim_end();
-    let seconds = number.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    seconds
-        .filter(|&seconds| seconds <= LONGEST_WAIT)
-        .ok_or_else(|| "expected a number of seconds, such as 5 or 0.5, up to a year".to_owned())
+    match number.parse().map(Duration::try_from_secs_f64) {
+        Ok(Ok(seconds)) if seconds <= LONGEST_WAIT => Ok(seconds),
+        _ => Err("expected a number of seconds, such as 5 or 0.5, up to a year".to_owned()),
+    }
 }
 
 fn parse_timeout(text: &str) -> Result<Duration, String> {

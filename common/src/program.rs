@@ -24,10 +24,12 @@ pub fn announce(mut address: SocketAddr, service: ServiceName) {
     // `println!` would panic if nobody is reading, and that is no reason to stop serving.
     let _ = writeln!(io::stdout(), "listening on {address}");
 
-    match address {
-        _ if !address.ip().is_unspecified() => {}
-        SocketAddr::V4(_) => address.set_ip(Ipv4Addr::LOCALHOST.into()),
-        SocketAddr::V6(_) => address.set_ip(Ipv6Addr::LOCALHOST.into()),
+    // 0.0.0.0 means every address of this machine, and a client has to name one.
+    if address.ip().is_unspecified() {
+        match address {
+            SocketAddr::V4(_) => address.set_ip(Ipv4Addr::LOCALHOST.into()),
+            SocketAddr::V6(_) => address.set_ip(Ipv6Addr::LOCALHOST.into()),
+        }
     }
     match service {
         ServiceName::Http => log::info!("try: curl http://{address}/"),

@@ -7,8 +7,8 @@ use crate::{Buffer, ConnectionInfo, ConnectionName, JobOutcome, Next, Service, S
 
 /// Output past this size is sent before the service makes more.
 const HIGH_WATER: usize = 64 * 1024;
-/// Messages answered in one go. Those that cost time but make little output must not keep the
-/// thread either.
+/// The most messages answered before other connections get a turn. `HIGH_WATER` alone would not
+/// stop a client whose requests take long to answer and have short replies.
 const LONGEST_BATCH: usize = 64;
 /// An empty buffer larger than this gives its memory back.
 const LARGEST_KEPT_BUFFER: usize = 256 * 1024;
@@ -96,7 +96,7 @@ impl Session {
         self.input_ended || (self.input.is_empty() && self.server().is_stopping())
     }
 
-    /// Calls the service. If it panics, its earlier replies stand and the unfinished one goes.
+    /// Calls the service. If it panics, the reply that it was writing is cut from the output.
     fn call<T>(
         &mut self,
         method: impl FnOnce(&mut dyn Service, &mut Buffer, &mut Buffer) -> T,

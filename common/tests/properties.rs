@@ -61,7 +61,9 @@ fn nearly_http() -> impl Strategy<Value = Vec<u8>> {
     let text = vec(prop_oneof![3 => requests, 2 => parts], 1..8);
     (text, vec(any::<(Index, u8)>(), 0..3)).prop_map(|(text, damage)| {
         let mut bytes = text.concat().into_bytes();
-        damage.iter().for_each(|(at, byte)| *at.get_mut(&mut bytes) = *byte);
+        for (at, byte) in &damage {
+            *at.get_mut(&mut bytes) = *byte;
+        }
         bytes
     })
 }

@@ -73,7 +73,7 @@ fn reply(client: &OwnedFd, message: &[u8]) -> nix::Result<()> {
     let mut sent = 0;
     // Even a blocking write may take fewer bytes than it is offered.
     while sent < reply.len() {
-        // Rust ignores SIGPIPE, so a client that has gone is an error here and not our death.
+        // Writing to a client that has gone raises SIGPIPE. Rust ignores that, so we get an error.
         sent += write(client, &reply[sent..])?;
     }
     Ok(())

@@ -23,7 +23,7 @@ pub enum Clock {
 /// How long it has been since a connection made progress.
 #[derive(Debug)]
 pub struct IdleClock {
-    /// Half the size of a `Duration`. In step 5 this clock is much of what an idle client costs.
+    /// Not a `Duration`, which is twice the size: step 5 counts every byte of an idle connection.
     timeout_micros: u64,
     last_progress: Instant,
     /// The length of the kernel's send queue at the last check.
@@ -42,8 +42,8 @@ impl IdleClock {
         self.last_progress = Instant::now();
     }
 
-    /// Restarts the clock, or checks it. A client that never stops sending never makes a wait
-    /// time out, so this is the only check that it meets.
+    /// Restarts the clock, or checks it. The other checks are made when a wait times out. That
+    /// never happens to a client that keeps sending, so it has to be checked here.
     pub fn begin_wait(&mut self, clock: Clock, socket: &Socket) -> io::Result<()> {
         match clock {
             Clock::Restart => self.restart(),

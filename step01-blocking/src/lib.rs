@@ -19,7 +19,7 @@ mod threads;
 mod transport;
 
 pub use idle::{Clock, IdleClock};
-pub use listener::{ACCEPT_PAUSE, Client, Listener};
+pub use listener::{ACCEPT_PAUSE, Client, Listener, back_off};
 pub use serve::{Transport, answer, linger, serve};
 pub use server::Server;
 pub use shutdown::{SWEEP_INTERVAL, Shutdown};

@@ -6,6 +6,7 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::time::Duration;
 
 use five_servers_common::options::ServerOptions;
+use five_servers_common::warn_rarely;
 use nix::errno::Errno;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::socket::{
@@ -17,6 +18,12 @@ use crate::Socket;
 /// How long to stop accepting after a failure. The usual one is running out of descriptors, and
 /// trying again at once would only fail again.
 pub const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+
+/// Logs a failure to take a client, and says for how long to stop accepting.
+pub fn back_off(error: &io::Error) -> Duration {
+    warn_rarely!("cannot take another client: {error}");
+    ACCEPT_PAUSE
+}
 
 /// A socket on which clients arrive.
 #[derive(Debug)]
@@ -86,7 +93,7 @@ impl Listener {
 
     /// Takes the next client from the listen queue.
     ///
-    /// Never stop serving because this failed: wait for [`ACCEPT_PAUSE`], and try again.
+    /// Never stop serving because this failed: [`back_off`], and try again.
     pub fn accept(&self) -> io::Result<Client> {
         loop {
             match self.accept_once() {
@@ -99,10 +106,11 @@ impl Listener {
     fn accept_once(&self) -> nix::Result<Client> {
         let socket = socket::accept4(&self.socket, self.flags)?;
         let peer = ip_address(socket::getpeername(socket.as_raw_fd())?)?;
-        // Only a listener on every address leaves it open which of them the client used.
-        let local = match self.address.ip().is_unspecified() {
-            true => ip_address(socket::getsockname(socket.as_raw_fd())?)?,
-            false => self.address,
+        // A listener on 0.0.0.0 or `::` has many addresses, so we ask which one the client used.
+        let local = if self.address.ip().is_unspecified() {
+            ip_address(socket::getsockname(socket.as_raw_fd())?)?
+        } else {
+            self.address
         };
         Ok(Client { socket: socket.into(), peer, local })
     }
@@ -138,8 +146,13 @@ fn resolve(name: &str) -> io::Result<SocketAddr> {
 }
 
 fn ip_address(address: SockaddrStorage) -> nix::Result<SocketAddr> {
-    let v4 = address.as_sockaddr_in().map(|&v4| v4.into());
-    v4.or(address.as_sockaddr_in6().map(|&v6| v6.into())).ok_or(Errno::EAFNOSUPPORT)
+    if let Some(&v4) = address.as_sockaddr_in() {
+        Ok(v4.into())
+    } else if let Some(&v6) = address.as_sockaddr_in6() {
+        Ok(v6.into())
+    } else {
+        Err(Errno::EAFNOSUPPORT)
+    }
 }
 
 /// nix takes no number above `SOMAXCONN`, so a larger one asks for the most the kernel allows.

@@ -25,6 +25,12 @@ pub trait Transport {
     /// Runs a job that blocks.
     fn run_job(&mut self, job: Job) -> io::Result<JobOutcome>;
 
+    /// Sends all of `output`, knowing what the connection will do next. Step 5 uses that to save a
+    /// packet.
+    fn flush_before(&mut self, _next: &Next, output: &mut Buffer) -> io::Result<()> {
+        self.flush(output)
+    }
+
     /// Sends a file through `output`, a chunk at a time so that its size costs no memory.
     fn send_file(&mut self, mut file: FileRange, output: &mut Buffer) -> io::Result<()> {
         while !file.is_empty() {
@@ -50,7 +56,7 @@ pub fn answer(transport: &mut impl Transport, session: &mut Session) -> io::Resu
     loop {
         let next = session.advance();
         if !session.output.is_empty() {
-            transport.flush(&mut session.output)?;
+            transport.flush_before(&next, &mut session.output)?;
             session.output_drained();
         }
         match next {

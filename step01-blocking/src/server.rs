@@ -4,13 +4,13 @@ use std::net::SocketAddr;
 use std::{io, thread};
 
 use five_servers_common::options::ServerOptions;
-use five_servers_common::{ServiceFactory, Session, Status, WorkerStatus, warn_rarely};
+use five_servers_common::{ServiceFactory, Session, Status, WorkerStatus};
 use nix::sys::signalfd::SfdFlags;
 use nix::sys::socket::SockFlag;
 
 use crate::threads::{Threads, safe_thread_limit};
 use crate::transport::Blocking;
-use crate::{ACCEPT_PAUSE, Client, IdleClock, Listener, Shutdown, StopSignals, serve};
+use crate::{Client, IdleClock, Listener, Shutdown, StopSignals, back_off, serve};
 
 /// A server with a thread for each connection.
 pub struct Server {
@@ -56,7 +56,9 @@ impl Server {
             let shutdown = Shutdown::begin(self.status.server(), self.options.grace);
             self.listener.shut_down()?;
             acceptor.join().expect("the acceptor does not panic");
-            signal.map(|_| shutdown)
+            // Reported only now, since the scope cannot end while the acceptor runs.
+            signal?;
+            io::Result::Ok(shutdown)
         })?;
         self.threads.finish(&shutdown);
         Ok(())
@@ -68,8 +70,7 @@ impl Server {
             if let Err(error) = self.accept_one()
                 && !is_stopping()
             {
-                warn_rarely!("cannot take another client: {error}");
-                thread::sleep(ACCEPT_PAUSE);
+                thread::sleep(back_off(&error));
             }
         }
     }

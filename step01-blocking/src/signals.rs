@@ -28,10 +28,8 @@ impl StopSignals {
     pub fn receive(&self) -> io::Result<bool> {
         let Some(info) = self.0.read_signal()? else { return Ok(false) };
         exit_on_next_signal()?;
-        log::info!(
-            "{}: stopping; send another to stop at once",
-            Signal::try_from(info.ssi_signo as i32)?
-        );
+        let signal = Signal::try_from(info.ssi_signo as i32)?;
+        log::info!("{signal}: stopping; send another to stop at once");
         Ok(true)
     }
 }
@@ -42,7 +40,7 @@ impl AsFd for StopSignals {
     }
 }
 
-/// This one is a real handler, because it must work even if every thread is stuck.
+/// The second signal gets a real handler, because it must work even if every thread is stuck.
 #[allow(unsafe_code)]
 fn exit_on_next_signal() -> nix::Result<()> {
     extern "C" fn exit_now(signal: libc::c_int) {

@@ -54,13 +54,16 @@ impl Threads {
         let threads = mem::take(&mut *self.0.lock().unwrap());
         let open = || threads.values().filter_map(|thread| thread.connection.upgrade());
         while !shutdown.is_over() {
-            let waiting = open().filter(|open| open.between_requests.load(Ordering::Relaxed));
-            for idle in waiting.filter(|waiting| waiting.socket.has_delivered_all()) {
-                let _ = idle.socket.shut_down(Direction::Read);
+            for connection in open() {
+                let is_waiting = connection.between_requests.load(Ordering::Relaxed);
+                if is_waiting && connection.socket.has_delivered_all() {
+                    let _ = connection.socket.shut_down(Direction::Read);
+                }
             }
             thread::sleep(SWEEP_INTERVAL);
         }
-        // One that is still at work may be asleep or in a job, so it is not waited for.
+        // A thread that is still at work may be in a long sleep or job. We cut off its client, and
+        // join only the threads that have let go of their connections.
         for late in open() {
             let _ = late.socket.shut_down(Direction::Both);
         }
@@ -75,8 +78,9 @@ impl Threads {
 /// A thread takes four: its stack, its signal stack, and a guard page for each. If the last two
 /// cannot be had, the standard library aborts the process, so we stay well clear.
 pub(crate) fn safe_thread_limit(wanted: usize) -> usize {
-    let mappings = fs::read_to_string("/proc/sys/vm/max_map_count").ok();
-    let most = mappings.and_then(|text| text.trim().parse().ok()).unwrap_or(65_530_usize) / 6;
+    let setting = fs::read_to_string("/proc/sys/vm/max_map_count").unwrap_or_default();
+    let mappings: usize = setting.trim().parse().unwrap_or(65_530);
+    let most = mappings / 6;
     if wanted > most {
         log::warn!("vm.max_map_count leaves room for {most} threads, not {wanted}");
     }

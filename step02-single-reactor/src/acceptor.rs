@@ -2,8 +2,7 @@
 
 use std::io::{self, ErrorKind};
 
-use five_servers_common::warn_rarely;
-use step01_blocking::{ACCEPT_PAUSE, Client, Listener};
+use step01_blocking::{Client, Listener, back_off};
 
 use crate::{EventLoop, TimerId, Token};
 
@@ -39,30 +38,21 @@ impl<L: Copy> Acceptor<L> {
     /// Accepts the clients that are waiting.
     pub fn accept(&mut self, event_loop: &mut EventLoop<L>) -> Vec<Client> {
         let mut clients = Vec::new();
-        if let Err(error) = self.resume(event_loop).and_then(|()| self.accept_into(&mut clients)) {
+        let accepted =
+            self.resume(event_loop).and_then(|()| accept_batch(&self.listener, &mut clients));
+        if let Err(error) = accepted {
             // After EMFILE the client is still in the queue and the listener still readable, so
-            // epoll would wake us again at once, for ever. Look away for a while.
-            warn_rarely!("cannot take another client: {error}");
-            self.look_away(event_loop);
-            self.state = State::Paused(event_loop.set_timer(ACCEPT_PAUSE, self.label));
+            // epoll would wake us again at once, for ever. Stop watching it for a while.
+            self.stop_watching(event_loop);
+            self.state = State::Paused(event_loop.set_timer(back_off(&error), self.label));
         }
         clients
     }
 
     /// Refuses clients from now on.
     pub fn stop(&mut self, event_loop: &mut EventLoop<L>) -> io::Result<()> {
-        self.look_away(event_loop);
+        self.stop_watching(event_loop);
         self.listener.shut_down()
-    }
-
-    fn accept_into(&self, clients: &mut Vec<Client>) -> io::Result<()> {
-        while clients.len() < LARGEST_BATCH {
-            match self.listener.accept() {
-                Err(error) if error.kind() == ErrorKind::WouldBlock => break,
-                client => clients.push(client?),
-            }
-        }
-        Ok(())
     }
 
     fn resume(&mut self, event_loop: &mut EventLoop<L>) -> io::Result<()> {
@@ -72,11 +62,29 @@ impl<L: Copy> Acceptor<L> {
         Ok(())
     }
 
-    fn look_away(&mut self, event_loop: &mut EventLoop<L>) {
-        match std::mem::replace(&mut self.state, State::Stopped) {
-            State::Watching(token) => drop(event_loop.unwatch(&self.listener, token)),
-            State::Paused(timer) => drop(event_loop.cancel_timer(timer)),
+    fn stop_watching(&mut self, event_loop: &mut EventLoop<L>) {
+        match self.state {
+            State::Watching(token) => {
+                let _ = event_loop.unwatch(&self.listener, token);
+            }
+            State::Paused(timer) => {
+                event_loop.cancel_timer(timer);
+            }
             State::Stopped => {}
         }
+        self.state = State::Stopped;
     }
+}
+
+/// Moves the clients that are waiting at a non-blocking `listener` to `clients`, until that holds a
+/// batch. After an error, it still holds those that were accepted.
+pub fn accept_batch(listener: &Listener, clients: &mut Vec<Client>) -> io::Result<()> {
+    while clients.len() < LARGEST_BATCH {
+        match listener.accept() {
+            Ok(client) => clients.push(client),
+            Err(error) if error.kind() == ErrorKind::WouldBlock => break,
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(())
 }

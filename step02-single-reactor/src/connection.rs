@@ -12,8 +12,10 @@ use nix::sys::epoll::EpollFlags;
 use nix::sys::socket::Shutdown;
 use step01_blocking::{Clock, IdleClock, Socket};
 
+use crate::outside::Postponed;
+
 /// What happens next, once the output has been sent.
-enum State {
+pub(crate) enum State {
     /// Call the service.
     Answering,
     /// Do what it asked.
@@ -40,32 +42,26 @@ pub(crate) struct Connection {
     pub(crate) socket: Socket,
     pub(crate) session: Session,
     idle: IdleClock,
-    state: State,
-    /// Pushed from outside while a file was being sent, and kept from landing in its middle.
-    held_back: Vec<u8>,
-    close_requested: bool,
+    pub(crate) state: State,
+    pub(crate) postponed: Postponed,
 }
 
 impl Connection {
     pub(crate) fn new(socket: Socket, session: Session, idle: IdleClock) -> Self {
-        let (state, held_back) = (State::Answering, Vec::new());
-        Self { socket, session, idle, state, held_back, close_requested: false }
+        Self { socket, session, idle, state: State::Answering, postponed: Postponed::default() }
     }
 
     /// Goes as far as it can without waiting.
     pub(crate) fn advance(&mut self) -> io::Result<Need> {
         while self.flush()? {
             match mem::replace(&mut self.state, State::Answering) {
-                State::Answering | State::Reading if self.close_requested => self.linger()?,
                 State::Answering => self.ask_service(),
                 State::Asked(Next::Read) => self.begin_reading(Clock::Restart)?,
                 State::Asked(Next::ReadRest) => self.begin_reading(Clock::KeepRunning)?,
                 State::Asked(Next::Again) => return self.suspend(Need::Timer(Duration::ZERO)),
                 State::Asked(Next::Sleep(duration)) => return self.suspend(Need::Timer(duration)),
                 State::Asked(Next::Run(job)) => return self.suspend(Need::Job(job)),
-                State::Asked(Next::SendFile(file)) if file.is_empty() => {
-                    self.session.output.append(&mem::take(&mut self.held_back));
-                }
+                State::Asked(Next::SendFile(file)) if file.is_empty() => {}
                 State::Asked(Next::SendFile(mut file)) => {
                     file.copy_chunk(&mut self.session.output)?;
                     self.state = State::Asked(Next::SendFile(file));
@@ -84,10 +80,12 @@ impl Connection {
     }
 
     /// What to ask epoll for. A socket is nearly always writable, so `EPOLLOUT` is only for output
-    /// that is waiting. Not reading meanwhile is what pushes back on a client that does not read.
+    /// that is waiting. Meanwhile we read nothing, which slows a client that does not read.
     pub(crate) fn interest(&self) -> EpollFlags {
+        if !self.session.output.is_empty() {
+            return EpollFlags::EPOLLOUT;
+        }
         match self.state {
-            _ if !self.session.output.is_empty() => EpollFlags::EPOLLOUT,
             State::Reading | State::Lingering => EpollFlags::EPOLLIN,
             _ => EpollFlags::empty(),
         }
@@ -98,7 +96,7 @@ impl Connection {
         if self.interest() == EpollFlags::EPOLLIN {
             self.receive()
         } else if flags.intersects(EpollFlags::EPOLLERR | EpollFlags::EPOLLHUP) {
-            // These two cannot be switched off, so ignoring them would spin the loop.
+            // epoll reports these two whatever we ask for, so ignoring them would spin the loop.
             Err(ErrorKind::ConnectionReset.into())
         } else {
             Ok(())
@@ -142,7 +140,8 @@ impl Connection {
     }
 
     fn ask_service(&mut self) {
-        self.state = State::Asked(self.session.advance());
+        let next = self.catch_up().unwrap_or_else(|| self.session.advance());
+        self.state = State::Asked(next);
         if !self.session.output.is_empty() {
             self.idle.restart();
         }
@@ -169,20 +168,24 @@ impl Connection {
     pub(crate) fn resume(&mut self, job: Option<JobOutcome>) {
         if let State::Suspended = self.state {
             self.state = State::Answering;
-            job.into_iter().for_each(|outcome| self.session.job_finished(outcome));
+            if let Some(outcome) = job {
+                self.session.job_finished(outcome);
+            }
         }
     }
 
-    /// Says when to check again, or fails if the client has been idle too long. One that is waiting
-    /// for us is not idle.
+    /// Says when to check again, or fails if the client has been idle too long. A client that is
+    /// waiting for our timer or our job is not idle.
     pub(crate) fn check_idle(&mut self) -> io::Result<Instant> {
         let waiting_for_us = matches!(self.state, State::Suspended);
         let clock = if waiting_for_us { Clock::Restart } else { Clock::KeepRunning };
-        self.idle.begin_wait(clock, &self.socket).map(|()| self.idle.next_check())
+        self.idle.begin_wait(clock, &self.socket)?;
+        Ok(self.idle.next_check())
     }
 
     /// Finishes now, if no request has begun to arrive and no reply is still on its way.
     pub(crate) fn finish_if_idle(&mut self) -> io::Result<()> {
+        // A request may have arrived since the last wait, so read once more.
         self.on_ready(EpollFlags::empty())?;
         let between_requests =
             self.interest() == EpollFlags::EPOLLIN && self.session.input.is_empty();
@@ -192,21 +195,7 @@ impl Connection {
         Ok(())
     }
 
-    /// Adds output that the service did not make.
-    pub(crate) fn push(&mut self, bytes: &[u8]) {
-        match self.state {
-            State::Lingering => {}
-            _ if self.is_sending_file() => self.held_back.extend_from_slice(bytes),
-            _ => self.session.output.append(bytes),
-        }
-    }
-
-    /// Closes after the reply under way.
-    pub(crate) fn request_close(&mut self) {
-        self.close_requested = true;
-    }
-
-    fn is_sending_file(&self) -> bool {
+    pub(crate) fn is_sending_file(&self) -> bool {
         matches!(self.state, State::Asked(Next::SendFile(_)))
     }
 }

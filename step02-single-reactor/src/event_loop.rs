@@ -22,7 +22,8 @@ pub struct EventLoop<L> {
     sources: Slab<Source<L>>,
     timers: Timers<Timer<L>>,
     jobs: VecDeque<(Token, Job)>,
-    /// Timers are judged by this, so one that is set during a turn waits for the next.
+    /// A turn runs only the timers that were due at this moment. One that is set during the turn
+    /// waits for the next, even if its delay is zero.
     woke_at: Instant,
     idle_timeout: Duration,
 }
@@ -113,9 +114,11 @@ impl<L: Copy> EventLoop<L> {
                 sleep_timer: None,
             }))
         });
-        self.drive(token, |_| {
-            registered.inspect_err(|e| warn_rarely!("cannot watch a client: {e}"))
-        });
+        if let Err(error) = &registered {
+            warn_rarely!("cannot watch a client: {error}");
+        }
+        // This sends any greeting, or closes the connection if it could not be registered.
+        self.drive(token, |_| registered);
         token
     }
 
@@ -149,8 +152,11 @@ impl<L: Copy> EventLoop<L> {
     /// Reports `label` in every turn in which `descriptor` is readable.
     pub fn watch(&mut self, descriptor: impl AsFd, label: L) -> io::Result<Token> {
         let token = self.sources.insert(Source::Labelled(label));
-        let added = self.poller.add(descriptor, token.into(), EpollFlags::EPOLLIN);
-        added.inspect_err(|_| drop(self.sources.remove(token))).map(|()| token)
+        if let Err(error) = self.poller.add(descriptor, token.into(), EpollFlags::EPOLLIN) {
+            self.sources.remove(token);
+            return Err(error);
+        }
+        Ok(token)
     }
 
     /// Undoes the [`watch`](Self::watch) that returned `token`.
@@ -176,9 +182,11 @@ impl<L: Copy> EventLoop<L> {
     /// needs next. A token whose connection has closed finds nothing, and nothing happens.
     fn drive(&mut self, token: Token, tell: impl FnOnce(&mut Connection) -> io::Result<()>) {
         let Some(Source::Connection(watched)) = self.sources.get_mut(token) else { return };
-        let need = tell(&mut watched.connection)
-            .and_then(|()| watched.connection.advance())
-            .and_then(|need| watched.update_interest(&self.poller, token).map(|()| need));
+        let need = tell(&mut watched.connection).and_then(|()| {
+            let need = watched.connection.advance()?;
+            watched.update_interest(&self.poller, token)?;
+            Ok(need)
+        });
         match need {
             Ok(Need::Event) => {}
             Ok(Need::Timer(delay)) => {
@@ -202,10 +210,12 @@ impl<L: Copy> EventLoop<L> {
         });
     }
 
-    /// Moving the timer at every request would be costly, so it fires regardless and we look.
+    /// The timer is not moved when a request arrives, which would be costly. When it fires, we check
+    /// whether the client has really been idle.
     fn check_idle(&mut self, token: Token) {
         let Some(Source::Connection(watched)) = self.sources.get_mut(token) else { return };
-        // Not through `drive`: a send that only tops up the kernel's buffer would pass for progress.
+        // `drive` would also try to send. The kernel might take a few more bytes though the client
+        // has read none, and that would restart the clock.
         match watched.connection.check_idle() {
             Ok(next) => watched.idle_timer = self.timers.add(next, Timer::CheckIdle(token)),
             Err(error) => self.drive(token, |_| Err(error)),
@@ -214,10 +224,12 @@ impl<L: Copy> EventLoop<L> {
 
     fn remove(&mut self, token: Token) {
         let Some(Source::Connection(watched)) = self.sources.remove(token) else { return };
-        // Closing alone would not do if a child process had inherited the socket.
+        // Closing takes a socket out of epoll only if no child process has inherited it.
         let _ = self.poller.remove(&watched.connection.socket);
         self.timers.cancel(watched.idle_timer);
-        watched.sleep_timer.map(|timer| self.timers.cancel(timer));
+        if let Some(timer) = watched.sleep_timer {
+            self.timers.cancel(timer);
+        }
     }
 }
 

@@ -58,7 +58,7 @@ impl Poller {
     pub fn wait(&mut self, deadline: Option<Instant>) -> io::Result<()> {
         let count = loop {
             match self.epoll.wait(&mut self.batch, timeout_until(deadline)) {
-                // Even without a handler: stopping and continuing the process does this.
+                // This needs no signal handler. Stopping and continuing the process causes it.
                 Err(Errno::EINTR) => {}
                 result => break result?,
             }

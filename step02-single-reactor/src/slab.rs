@@ -14,7 +14,7 @@ pub struct Token {
 }
 
 impl Token {
-    /// The number of its slot. No two live tokens of one slab share it, and it is kept small.
+    /// The number of its slot. Slots are used again, so it stays small enough to index a table.
     #[inline]
     pub fn index(self) -> usize {
         self.index as usize
@@ -86,13 +86,13 @@ impl<T> Slab<T> {
     /// The value, unless it has been removed.
     pub fn get(&self, token: Token) -> Option<&T> {
         let slot = self.slots.get(token.index as usize)?;
-        slot.value.as_ref().filter(|_| slot.generation == token.generation)
+        if slot.generation == token.generation { slot.value.as_ref() } else { None }
     }
 
     /// The value, unless it has been removed.
     pub fn get_mut(&mut self, token: Token) -> Option<&mut T> {
         let slot = self.slots.get_mut(token.index as usize)?;
-        slot.value.as_mut().filter(|_| slot.generation == token.generation)
+        if slot.generation == token.generation { slot.value.as_mut() } else { None }
     }
 
     /// Takes the value out. From now on its token finds nothing.

@@ -18,7 +18,7 @@ pub struct TimerId(Token);
 /// Timers on a min-heap, each carrying a `T`.
 ///
 /// A heap cannot cheaply remove from its middle. So cancelling only takes the value out of the
-/// slab, and the entry left in the heap is skipped when it surfaces.
+/// slab, and the entry left in the heap is skipped when it reaches the top.
 #[derive(Debug)]
 pub struct Timers<T> {
     heap: BinaryHeap<Reverse<Entry>>,
@@ -51,7 +51,8 @@ impl<T> Timers<T> {
     /// Cancels a timer, and returns its value if it had not yet fired.
     pub fn cancel(&mut self, timer: TimerId) -> Option<T> {
         let value = self.values.remove(timer.0)?;
-        // Most timeouts are cancelled. Left to surface, they would pile up for a whole timeout.
+        // Most timeouts are cancelled. Their entries would stay in the heap until they fell due, so
+        // we clear them out once they outnumber the live ones.
         if self.heap.len() > 2 * self.values.len() {
             self.heap.retain(|Reverse(entry)| self.values.get(entry.value).is_some());
         }

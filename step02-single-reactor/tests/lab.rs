@@ -22,7 +22,8 @@ const MOMENT: Duration = Duration::from_millis(30);
 /// Unlike TCP, a write is ready at the other end at once.
 fn socket_pair() -> (UnixStream, UnixStream) {
     let (client, server) = UnixStream::pair().unwrap();
-    [&client, &server].iter().for_each(|end| end.set_nonblocking(true).unwrap());
+    client.set_nonblocking(true).unwrap();
+    server.set_nonblocking(true).unwrap();
     (client, server)
 }
 

@@ -46,7 +46,7 @@ fn main() -> io::Result<()> {
         };
         for event in &events[..count] {
             if event.data() == token(&bell) {
-                // Reset the bell first. Done second, it could wipe out a late socket's ring.
+                // Reset the bell first, or we could erase the ring for a socket that came meanwhile.
                 bell.read()?;
                 for socket in queue.try_iter() {
                     match admit(socket, &epoll) {

@@ -25,8 +25,11 @@ impl Connection {
         let connection = Rc::new(Self { history, on_message: OnceCell::new() });
         // The connection owns its callback, so the callback must not own the connection.
         let this = Rc::downgrade(&connection);
-        let on_message =
-            move |bytes: &[u8]| this.upgrade().iter().for_each(|it| it.remember(bytes));
+        let on_message = move |bytes: &[u8]| {
+            if let Some(this) = this.upgrade() {
+                this.remember(bytes);
+            }
+        };
         connection.on_message.get_or_init(|| Box::new(on_message));
         connection
     }
@@ -42,7 +45,9 @@ struct Remembering(Rc<Connection>);
 
 impl Service for Remembering {
     fn advance(&mut self, input: &mut Buffer, output: &mut Buffer) -> Next {
-        self.0.on_message.get().inspect(|on_message| on_message(input));
+        if let Some(on_message) = self.0.on_message.get() {
+            on_message(input);
+        }
         output.append(input);
         input.clear();
         Next::Read

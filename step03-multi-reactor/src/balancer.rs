@@ -42,8 +42,9 @@ impl Balancer {
 
     /// The index of the worker for a client at `peer`.
     pub(crate) fn choose(&self, seats: &[Seat], peer: IpAddr) -> usize {
-        let in_turn = self.next.replace((self.next.get() + 1) % seats.len());
-        // Searching from the one whose turn it is shares out the ties.
+        let in_turn = self.next.get();
+        self.next.set((in_turn + 1) % seats.len());
+        // The first of equals wins. We start from the worker whose turn it is, so equals take turns.
         let candidates = seats[in_turn..].iter().chain(&seats[..in_turn]);
         let best = match self.balance {
             Balance::RoundRobin => return in_turn,
@@ -53,17 +54,17 @@ impl Balancer {
                 candidates.min_by_key(|seat| (band(seat), seat.status.connections()))
             }
         };
-        best.map_or(in_turn, |seat| seat.index)
+        best.expect("a pool has a worker").index
     }
 }
 
-/// Of the address alone: the port and the descriptor differ for each connection of one client.
+/// Hashes only the address. The port and the descriptor differ for each connection of one client.
 fn hash(peer: IpAddr) -> usize {
     BuildHasherDefault::<DefaultHasher>::new().hash_one(peer.to_canonical()) as usize
 }
 
-/// Load lags behind the clients that cause it. If a hair's difference decided, a whole burst would
-/// go to one worker, so loads within the same fifth count as equal.
+/// Which fifth the worker's load is in, from 0 to 4. A new client takes a while to show in the load.
+/// If we compared exact loads, one worker would stay lowest and get a whole burst of clients.
 fn band(seat: &Seat) -> u8 {
     (seat.load.busy_fraction() * 5.0).min(4.0) as u8
 }

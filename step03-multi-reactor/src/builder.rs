@@ -107,7 +107,10 @@ impl Builder {
             init(&mut worker, seat.index)?;
             Ok(worker)
         })?;
-        let main = local.map_or_else(|| Worker::new(main_setup, LoadMeter::off()), Ok)?;
+        let main = match local {
+            Some(only_worker) => only_worker,
+            None => Worker::new(main_setup, LoadMeter::off())?,
+        };
         Server::new(main, pool, listener, signals, options.grace)
     }
 }

@@ -20,9 +20,10 @@ const MESSAGE_OVERHEAD: usize = 64;
 
 /// A way to reach one connection from any thread.
 #[derive(Clone)]
-pub struct ConnectionHandle(Arc<Link>);
+pub struct ConnectionHandle(Arc<Shared>);
 
-struct Link {
+/// What all the handles to one connection share with its loop.
+struct Shared {
     home: LoopHandle<Worker>,
     token: Token,
     is_gone: AtomicBool,
@@ -44,8 +45,13 @@ pub enum SendError {
 
 impl ConnectionHandle {
     pub(crate) fn new(home: LoopHandle<Worker>, token: Token) -> Self {
-        let (is_gone, backlog, arrived) = Default::default();
-        Self(Arc::new(Link { home, token, is_gone, backlog, arrived }))
+        Self(Arc::new(Shared {
+            home,
+            token,
+            is_gone: AtomicBool::new(false),
+            backlog: AtomicUsize::new(0),
+            arrived: AtomicUsize::new(0),
+        }))
     }
 
     /// Queues `message`, to be sent whole, between the service's replies. Success does not mean
@@ -59,11 +65,12 @@ impl ConnectionHandle {
             return Ok(());
         }
         let charge = message.len() + MESSAGE_OVERHEAD;
-        let admit = |backlog| (backlog < LARGEST_BACKLOG).then_some(backlog + charge);
+        // One atomic step, so that two senders cannot both take the last of the room.
+        let admit = |backlog| if backlog < LARGEST_BACKLOG { Some(backlog + charge) } else { None };
         self.0.backlog.fetch_update(Relaxed, Relaxed, admit).map_err(|_| SendError::Full)?;
-        self.post(move |worker, link| {
-            link.arrived.fetch_add(charge, Relaxed);
-            worker.event_loop.send(link.token, &message);
+        self.post(move |worker, shared| {
+            shared.arrived.fetch_add(charge, Relaxed);
+            worker.event_loop.send(shared.token, &message);
         })
     }
 
@@ -72,25 +79,25 @@ impl ConnectionHandle {
         if self.0.is_gone.swap(true, Relaxed) {
             return Err(SendError::Gone);
         }
-        self.post(|worker, link| worker.event_loop.close(link.token))
+        self.post(|worker, shared| worker.event_loop.close(shared.token))
     }
 
     fn post(
         &self,
-        task: impl FnOnce(&mut Worker, &Link) + Send + 'static,
+        task: impl FnOnce(&mut Worker, &Shared) + Send + 'static,
     ) -> Result<(), SendError> {
-        let link = Arc::clone(&self.0);
-        self.0.home.run_in_loop(move |worker| task(worker, &link)).map_err(|_| SendError::Gone)
+        let shared = Arc::clone(&self.0);
+        self.0.home.run_in_loop(move |worker| task(worker, &shared)).map_err(|_| SendError::Gone)
     }
 }
 
 /// A service, wrapped so that its handles learn when the output drains and when it is gone.
-pub(crate) struct Linked {
+pub(crate) struct WithHandles {
     service: Box<dyn Service>,
-    link: GoneOnDrop,
+    shared: GoneOnDrop,
 }
 
-struct GoneOnDrop(Arc<Link>);
+struct GoneOnDrop(Arc<Shared>);
 
 impl Drop for GoneOnDrop {
     fn drop(&mut self) {
@@ -98,21 +105,21 @@ impl Drop for GoneOnDrop {
     }
 }
 
-impl Linked {
+impl WithHandles {
     pub(crate) fn make(
         handle: ConnectionHandle,
         make_service: impl FnOnce(ConnectionHandle) -> Box<dyn Service>,
     ) -> Box<dyn Service> {
-        let link = GoneOnDrop(Arc::clone(&handle.0));
-        Box::new(Self { service: make_service(handle), link })
+        let shared = GoneOnDrop(Arc::clone(&handle.0));
+        Box::new(Self { service: make_service(handle), shared })
     }
 }
 
-impl Service for Linked {
+impl Service for WithHandles {
     fn advance(&mut self, input: &mut Buffer, output: &mut Buffer) -> Next {
         let next = self.service.advance(input, output);
         if let Next::Close = next {
-            self.link.0.is_gone.store(true, Relaxed);
+            self.shared.0.is_gone.store(true, Relaxed);
         }
         next
     }
@@ -130,13 +137,13 @@ impl Service for Linked {
     }
 
     fn output_drained(&mut self) {
-        let link = &self.link.0;
-        link.backlog.fetch_sub(link.arrived.swap(0, Relaxed), Relaxed);
+        let shared = &self.shared.0;
+        shared.backlog.fetch_sub(shared.arrived.swap(0, Relaxed), Relaxed);
         self.service.output_drained();
     }
 
     fn closed(&mut self) {
-        self.link.0.is_gone.store(true, Relaxed);
+        self.shared.0.is_gone.store(true, Relaxed);
         self.service.closed();
     }
 }

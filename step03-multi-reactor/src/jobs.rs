@@ -17,7 +17,8 @@ type Work = Box<dyn FnOnce() + Send>;
 #[derive(Clone)]
 pub struct JobPool(Arc<Owner>);
 
-/// Apart from [`Shared`], so that the pool's own threads do not keep it open.
+/// Closes the pool when the last clone goes. The pool's own threads hold only [`Shared`], so they
+/// do not count.
 struct Owner(Arc<Shared>);
 
 struct Shared {
@@ -30,16 +31,24 @@ struct Shared {
 #[derive(Default)]
 struct State {
     queue: VecDeque<Work>,
-    /// Each thread, and whether it is at work.
-    threads: Vec<(JoinHandle<()>, bool)>,
+    threads: Vec<JobThread>,
     closed: bool,
+}
+
+struct JobThread {
+    handle: JoinHandle<()>,
+    is_busy: bool,
 }
 
 impl JobPool {
     /// A pool that runs up to `threads` jobs at once, while up to `queue` more wait.
     pub fn new(threads: usize, queue: usize) -> Self {
-        let (state, changed) = Default::default();
-        let shared = Shared { state, changed, most_threads: threads, most_waiting: queue };
+        let shared = Shared {
+            state: Mutex::default(),
+            changed: Condvar::new(),
+            most_threads: threads,
+            most_waiting: queue,
+        };
         Self(Arc::new(Owner(Arc::new(shared))))
     }
 
@@ -48,7 +57,8 @@ impl JobPool {
     pub fn submit(&self, work: impl FnOnce() + Send + 'static) -> Result<(), QueueFull> {
         let shared = &self.0.0;
         let mut state = shared.state.lock().unwrap();
-        let unfinished = state.queue.len() + state.threads.iter().filter(|(_, busy)| *busy).count();
+        let running = state.threads.iter().filter(|thread| thread.is_busy).count();
+        let unfinished = running + state.queue.len();
         if unfinished >= state.threads.len() && state.threads.len() < shared.most_threads {
             add_thread(shared, &mut state);
         }
@@ -71,7 +81,7 @@ impl Default for JobPool {
 fn add_thread(shared: &Arc<Shared>, state: &mut State) {
     let (shared, index) = (Arc::clone(shared), state.threads.len());
     match thread::Builder::new().name(format!("job-{index}")).spawn(move || shared.work(index)) {
-        Ok(thread) => state.threads.push((thread, false)),
+        Ok(handle) => state.threads.push(JobThread { handle, is_busy: false }),
         Err(error) => warn_rarely!("cannot start a thread for jobs: {error}"),
     }
 }
@@ -88,7 +98,7 @@ impl Shared {
         let mut state = self.state.lock().unwrap();
         while !state.closed {
             let work = state.queue.pop_front();
-            state.threads[index].1 = work.is_some();
+            state.threads[index].is_busy = work.is_some();
             if work.is_some() {
                 return work;
             }
@@ -103,8 +113,10 @@ impl Drop for Owner {
         let closed = State { closed: true, ..State::default() };
         let last = mem::replace(&mut *self.0.state.lock().unwrap(), closed);
         self.0.changed.notify_all();
-        for (idle, _) in last.threads.into_iter().filter(|(_, busy)| !busy) {
-            let _ = idle.join();
+        for thread in last.threads {
+            if !thread.is_busy {
+                let _ = thread.handle.join();
+            }
         }
     }
 }

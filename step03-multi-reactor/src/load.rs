@@ -10,7 +10,8 @@ const MEMORY: Duration = Duration::from_millis(250);
 #[derive(Clone, Debug)]
 pub struct LoadMeter(Option<Arc<Mutex<Load>>>);
 
-/// The reader brings this up to date, so a loop that is asleep or stuck needs to report nothing.
+/// The load when the loop last fell asleep or woke. The balancer works out the present load from
+/// this, because a loop that is asleep or stuck cannot report.
 #[derive(Clone, Copy, Debug)]
 struct Load {
     busy_fraction: f64,
@@ -40,7 +41,10 @@ impl LoadMeter {
 
     /// From 0 for idle to 1 for never asleep.
     pub fn busy_fraction(&self) -> f64 {
-        self.0.as_ref().map_or(0.0, |load| load.lock().unwrap().busy_fraction_at(Instant::now()))
+        match &self.0 {
+            Some(load) => load.lock().unwrap().busy_fraction_at(Instant::now()),
+            None => 0.0,
+        }
     }
 
     fn set_busy(&self, busy: bool) {

@@ -18,7 +18,8 @@ pub struct Sender<T>(Arc<Shared<T>>);
 struct Shared<T> {
     /// `None` once the mailbox has been dropped.
     queue: Mutex<Option<Vec<T>>>,
-    /// Senders keep it open, so its number cannot pass to some other file under them.
+    /// Open for as long as any sender lives. Otherwise a late sender could write to some other file
+    /// that had been given the same descriptor.
     bell: EventFd,
 }
 
@@ -40,7 +41,8 @@ impl<T> Mailbox<T> {
         // Reset the bell first. In the other order, a message posted in between would ring a bell
         // that we then silence, and would sit in a queue that nobody rings for again.
         let _ = self.0.bell.read();
-        self.0.queue.lock().unwrap().as_mut().map(mem::take).unwrap_or_default()
+        let mut queue = self.0.queue.lock().unwrap();
+        mem::take(queue.as_mut().expect("the mailbox has not been dropped"))
     }
 }
 
@@ -53,7 +55,7 @@ impl<T> Sender<T> {
             queue.push(message);
             queue.len() == 1
         };
-        // Otherwise whoever posted the first message has rung, or is about to.
+        // If it was not empty, whoever posted the first message has rung, or is about to.
         if was_empty {
             self.0.bell.write(1).expect("the counter is far from full");
         }

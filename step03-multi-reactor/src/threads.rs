@@ -49,7 +49,9 @@ impl<L: Loop> EventLoopThread<L> {
                     log::error!("the loop has failed: {error}");
                 }
             }
-            Err(error) => drop(report.send(Err(error))),
+            Err(error) => {
+                let _ = report.send(Err(error));
+            }
         })?;
         match built.recv().unwrap_or_else(|_| Err(io::Error::other("its set-up panicked"))) {
             Ok(handle) => Ok(Self { handle, thread: Some(thread) }),
@@ -69,7 +71,9 @@ impl<L: Loop> EventLoopThread<L> {
 impl<L: Loop> Drop for EventLoopThread<L> {
     fn drop(&mut self) {
         let _ = self.handle.quit();
-        let _ = self.thread.take().map(JoinHandle::join);
+        if let Some(thread) = self.thread.take() {
+            let _ = thread.join();
+        }
     }
 }
 
@@ -116,8 +120,10 @@ impl<L: Loop> EventLoopPool<L> {
         }
         let local = if count == 0 { Some(build(seats[0].clone())?) } else { None };
 
-        let handles = threads.iter().map(|thread| thread.handle().clone());
-        let handles = handles.chain(local.as_ref().map(L::handle)).collect();
+        let handles = match &local {
+            Some(only_loop) => vec![only_loop.handle()],
+            None => threads.iter().map(|thread| thread.handle().clone()).collect(),
+        };
         Ok((Self { threads, handles, seats, balancer: Balancer::new(balance), status }, local))
     }
 

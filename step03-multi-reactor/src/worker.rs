@@ -8,7 +8,7 @@ use five_servers_common::{Job, JobOutcome, Service, Session, Ticket};
 use step01_blocking::Client;
 use step02_single_reactor::{EventLoop, Notice, Slab, TimerId, Token};
 
-use crate::connection_handle::Linked;
+use crate::connection_handle::WithHandles;
 use crate::{ConnectionHandle, JobPool, LoadMeter, Loop, LoopHandle, Mailbox, Task, run_task};
 
 pub(crate) type MakeService = Arc<dyn Fn(ConnectionHandle) -> Box<dyn Service> + Send + Sync>;
@@ -77,10 +77,14 @@ impl Worker {
         loop {
             match self.event_loop.next_notice()? {
                 Notice::Ready(Label::Mailbox) => {
-                    self.mailbox.take().into_iter().for_each(|task| run_task(task, self));
+                    for task in self.mailbox.take() {
+                        run_task(task, self);
+                    }
                 }
                 Notice::Ready(Label::Delayed(task)) => {
-                    self.delayed.remove(task).into_iter().for_each(|task| run_task(task, self));
+                    if let Some(task) = self.delayed.remove(task) {
+                        run_task(task, self);
+                    }
                 }
                 Notice::Job(token, job) => self.start_job(token, job),
                 Notice::Ready(Label::Main(event)) => return Some(event),
@@ -121,7 +125,7 @@ impl Loop for Worker {
         self.event_loop.add_connection(socket, |token| {
             let connection = ConnectionHandle::new(home, token);
             Session::open(ticket, peer, local, || {
-                Linked::make(connection, &*self.setup.make_service)
+                WithHandles::make(connection, &*self.setup.make_service)
             })
         });
     }

@@ -118,9 +118,10 @@ fn polled_future(trips: u64) -> Duration {
     let mut task: Pin<Box<dyn Future<Output = ()>>> = Box::pin(async {
         loop {
             let mut has_yielded = false;
-            let once = |_: &mut Context| match std::mem::replace(&mut has_yielded, true) {
-                false => Poll::Pending,
-                true => Poll::Ready(()),
+            let once = |_: &mut Context| {
+                let poll = if has_yielded { Poll::Ready(()) } else { Poll::Pending };
+                has_yielded = true;
+                poll
             };
             future::poll_fn(once).await;
         }

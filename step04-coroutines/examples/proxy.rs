@@ -21,7 +21,11 @@ fn main() -> io::Result<()> {
         loop {
             let upstream = upstream.clone();
             let started = listener.accept().and_then(|(client, peer)| {
-                spawn(move || relay(client, &upstream).inspect_err(|e| eprintln!("{peer}: {e}")))
+                spawn(move || {
+                    if let Err(error) = relay(client, &upstream) {
+                        eprintln!("{peer}: {error}");
+                    }
+                })
             });
             if let Err(error) = started {
                 eprintln!("cannot take another client: {error}");
@@ -41,9 +45,12 @@ fn relay(client: TcpStream, upstream: &str) -> io::Result<()> {
 
 /// An end of file is passed on, and the other direction carries on. An error ends both.
 fn forward(from: &TcpStream, to: &TcpStream) -> io::Result<()> {
-    copy(from, to).and_then(|()| to.shutdown(Shutdown::Write)).inspect_err(|_| {
-        let _ = (from.shutdown(Shutdown::Both), to.shutdown(Shutdown::Both));
-    })
+    let result = copy(from, to).and_then(|()| to.shutdown(Shutdown::Write));
+    if result.is_err() {
+        let _ = from.shutdown(Shutdown::Both);
+        let _ = to.shutdown(Shutdown::Both);
+    }
+    result
 }
 
 fn copy(mut from: &TcpStream, mut to: &TcpStream) -> io::Result<()> {

@@ -17,8 +17,9 @@ fn descend(levels: u32) {
 }
 
 fn main() -> io::Result<()> {
-    let levels = std::env::args().nth(1).map_or(Ok(20), |levels| levels.parse());
-    let levels = levels.map_err(|_| io::Error::other("give a number of levels, such as 20"))?;
+    let Ok(levels) = std::env::args().nth(1).unwrap_or("20".into()).parse() else {
+        return Err(io::Error::other("give a number of levels, such as 20"));
+    };
     let deepest = run(move || {
         descend(levels);
         Coroutine::current_high_water_mark()

@@ -36,13 +36,15 @@ pub fn spawn_blocking<T: Send + 'static>(
         let result = panic::catch_unwind(AssertUnwindSafe(work));
         let mut handover = theirs.lock().unwrap();
         handover.result = Some(result);
-        handover.waiter.map(|waiter| scheduler.post(waiter));
+        if let Some(waiter) = handover.waiter {
+            let _ = scheduler.post(waiter);
+        }
     });
     submitted.map_err(|full| io::Error::new(ErrorKind::ResourceBusy, full))?;
 
     loop {
         wait(None, |waker| {
-            // Under one lock: either we see the result, or the job sees the waker.
+            // The job takes the same lock, so either we see its result or it sees our waker.
             let mut handover = ours.lock().unwrap();
             match handover.result {
                 Some(_) => waker.wake(),

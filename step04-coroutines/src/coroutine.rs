@@ -161,7 +161,10 @@ impl Coroutine {
             unsafe { self.enter_from_another() };
         }
         match control.state.get() {
-            State::Finished => control.panic.take().map_or(Ok(State::Finished), Err),
+            State::Finished => match control.panic.take() {
+                Some(payload) => Err(payload),
+                None => Ok(State::Finished),
+            },
             state => Ok(state),
         }
     }
@@ -179,7 +182,8 @@ impl Coroutine {
         CURRENT.set(ptr::null());
     }
 
-    /// Kept apart because saving and restoring these would nearly double the cost of every switch.
+    /// `enter`, for a resumer that is itself a coroutine. It is a function of its own because saving
+    /// and restoring the two thread-locals would nearly double the cost of every switch.
     ///
     /// # Safety
     ///
@@ -261,7 +265,8 @@ impl Coroutine {
         unsafe { ptr::read(&this.stack) }
     }
 
-    /// Frames may be pinned, or lent to other threads. They must end before their memory does.
+    /// Runs the destructors of a suspended coroutine. Its variables may be pinned, or lent to other
+    /// threads, so the stack must not be freed without that.
     fn unwind(&mut self) {
         if self.state() != State::Finished {
             self.control().dropping.set(Dropping::Requested);
@@ -292,7 +297,7 @@ unsafe extern "C" fn root<F: FnOnce()>(closure: *mut u8) -> StackPointer {
     let body = unsafe { closure.cast::<F>().read() };
     with_current(|control| {
         let control = control.expect("`resume` has made us current");
-        // Nobody can ask until it has suspended or finished, so once is enough.
+        // Set here, and not at each switch: the state can be read only while we are not running.
         control.state.set(State::Suspended);
         // Below this frame there is nothing for a panic to unwind into.
         let outcome = panic::catch_unwind(AssertUnwindSafe(|| match control.dropping.get() {
@@ -329,7 +334,8 @@ pub(crate) fn overflowed_at(address: usize) -> Option<(CoroutineId, usize)> {
 #[cold]
 fn refuse_to_suspend(control: &Control) -> Unwinding {
     if control.dropping.get() == Dropping::Unwinding && !thread::panicking() {
-        // Its owner is about to free the stack. We can neither stop here nor be trusted to go on.
+        // If we suspended, our owner would free the stack with variables still alive on it. If we
+        // went on, we might never finish. So we end the process.
         let _abort_even_if_printing_fails = AbortOnDrop;
         eprintln!("{} was dropped, but caught the unwinding and suspended again", control.id);
     }

@@ -13,6 +13,7 @@
 //!    all this.
 //! 6. `spawn.rs`, `net.rs`, `local.rs` and `blocking.rs`: the rest of a small runtime.
 //! 7. `overflow.rs` and `valgrind.rs`: finding out what went wrong.
+//! 8. `own_loop.rs`: running the scheduler from another loop. Step 5 needs that.
 //!
 //! The runtime is yours to use:
 //!
@@ -55,6 +56,7 @@ mod net;
 mod options;
 #[allow(unsafe_code)]
 mod overflow;
+mod own_loop;
 mod readiness;
 mod reception;
 mod scheduler;
@@ -76,7 +78,8 @@ pub use id::CoroutineId;
 pub use local::LocalKey;
 pub use net::{TcpListener, TcpStream};
 pub use options::StackOptions;
-pub use readiness::{Direction, Readiness};
+pub use own_loop::{poll_descriptors, run_ready};
+pub use readiness::{Direction, Readiness, arm_once};
 pub use reception::Reception;
 pub use scheduler::{Scheduler, Waker, run, wake_all};
 pub use server::Server;

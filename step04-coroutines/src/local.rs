@@ -35,9 +35,16 @@ pub struct LocalKey<T> {
     initial: fn() -> T,
 }
 
-/// One coroutine's values, each under the address of its key. There are few, so a list will do.
-/// One that has been dropped leaves `None`, or a destructor could make it again for ever.
-pub(crate) type Locals = Vec<(*const (), Option<Rc<dyn Any>>)>;
+/// One coroutine's values. There are few, so a list will do.
+pub(crate) type Locals = Vec<Local>;
+
+pub(crate) struct Local {
+    /// The address of its [`LocalKey`].
+    key: *const (),
+    /// `None` once it has been dropped. The entry stays, so that a destructor which uses the key
+    /// panics. Otherwise it would make a new value, to be dropped in its turn, for ever.
+    value: Option<Rc<dyn Any>>,
+}
 
 impl<T: 'static> LocalKey<T> {
     #[doc(hidden)]
@@ -53,11 +60,12 @@ impl<T: 'static> LocalKey<T> {
     #[track_caller]
     pub fn with<R>(&'static self, look: impl FnOnce(&T) -> R) -> R {
         let key = ptr::from_ref(self).cast();
-        let find =
-            |locals: &mut Locals| Some(locals.iter().find(|local| local.0 == key)?.1.clone());
-        let value = with_locals(find).unwrap_or_else(|| {
+        let existing = with_locals(|locals| {
+            locals.iter().find(|local| local.key == key).map(|local| local.value.clone())
+        });
+        let value = existing.unwrap_or_else(|| {
             let value: Option<Rc<dyn Any>> = Some(Rc::new((self.initial)()));
-            with_locals(|locals| locals.push((key, value.clone())));
+            with_locals(|locals| locals.push(Local { key, value: value.clone() }));
             value
         });
         let value = value.expect("a coroutine-local was used during or after its destruction");
@@ -67,8 +75,9 @@ impl<T: 'static> LocalKey<T> {
 
 /// One at a time, since a destructor may use an older local.
 pub(crate) fn drop_locals() {
-    while let Some(newest) = with_locals(|locals| locals.iter_mut().rev().find_map(|l| l.1.take()))
-    {
+    let take_newest =
+        |locals: &mut Locals| locals.iter_mut().rev().find_map(|local| local.value.take());
+    while let Some(newest) = with_locals(take_newest) {
         drop(newest);
     }
 }

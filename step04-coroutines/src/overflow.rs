@@ -40,7 +40,7 @@ fn install_handler() {
 extern "C" fn on_fault(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
     // SAFETY: the kernel gives an `SA_SIGINFO` handler a valid `siginfo_t`.
     let details = unsafe { &*info };
-    // Otherwise the signal came from `kill`, and carries no address.
+    // A signal that was sent with `kill` has a code of zero or less, and carries no address.
     let is_a_fault = details.si_code > 0;
     // SAFETY: a SIGSEGV that the kernel raised has the address in this member of the union.
     let address = is_a_fault.then(|| unsafe { details.si_addr() }.addr());
@@ -96,7 +96,8 @@ impl SignalStack {
         let stack = Self(Stack::new(Stack::SMALLEST).ok()?);
         let wanted = libc::stack_t { ss_sp: stack.bottom(), ss_flags: 0, ss_size: stack.0.size() };
         // SAFETY: the memory is ours, and `drop` withdraws it before it is unmapped.
-        (unsafe { libc::sigaltstack(&wanted, ptr::null_mut()) } == 0).then_some(stack)
+        let result = unsafe { libc::sigaltstack(&wanted, ptr::null_mut()) };
+        if result == 0 { Some(stack) } else { None }
     }
 
     fn bottom(&self) -> *mut c_void {

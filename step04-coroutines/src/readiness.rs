@@ -48,10 +48,18 @@ impl Readiness {
         poller.wait(deadline)?;
         while let Some(event) = poller.next_event() {
             match event.key {
-                MAILBOX => self.remote.take().into_iter().map(Waker::new).for_each(Waker::wake),
-                // The event has disarmed the descriptor for all of them. One who was waiting for
+                MAILBOX => {
+                    for wait in self.remote.take() {
+                        Waker::new(wait).wake();
+                    }
+                }
+                // The event has disarmed the descriptor, so we wake all its waiters. One that wanted
                 // the other direction finds nothing to do, and arms it again.
-                key => waiters[key as usize].drain(..).for_each(|(_, waker)| waker.wake()),
+                descriptor => {
+                    for (_, waker) in waiters[descriptor as usize].drain(..) {
+                        waker.wake();
+                    }
+                }
             }
         }
         Ok(())
@@ -74,18 +82,14 @@ impl Readiness {
         }
         waiters[index].push((direction, waker));
 
-        let wanted = waiters[index].iter().map(|(direction, _)| match direction {
-            Direction::Read => EpollFlags::EPOLLIN,
-            Direction::Write => EpollFlags::EPOLLOUT,
-        });
-        let flags = EpollFlags::EPOLLONESHOT | wanted.collect();
-        let poller = self.poller.borrow();
-        match poller.modify(fd, index as u64, flags) {
-            Err(error) if error.kind() == ErrorKind::NotFound => {
-                poller.add(fd, index as u64, flags)
-            }
-            result => result,
+        let mut interest = EpollFlags::empty();
+        for (direction, _) in &waiters[index] {
+            interest |= match direction {
+                Direction::Read => EpollFlags::EPOLLIN,
+                Direction::Write => EpollFlags::EPOLLOUT,
+            };
         }
+        arm_once(&self.poller.borrow(), fd, index as u64, interest)
     }
 
     /// The descriptor stays armed. At worst, that brings one event that wakes nobody.
@@ -95,5 +99,16 @@ impl Readiness {
 
     pub(crate) fn remote(&self) -> Sender<Token> {
         self.remote.sender()
+    }
+}
+
+/// Has `poller` report `key` once, as soon as `fd` is ready for any of `interest`. That replaces
+/// whatever it was armed for.
+pub fn arm_once(poller: &Poller, fd: BorrowedFd, key: u64, interest: EpollFlags) -> io::Result<()> {
+    let flags = interest | EpollFlags::EPOLLONESHOT;
+    match poller.modify(fd, key, flags) {
+        // This is the descriptor's first wait.
+        Err(error) if error.kind() == ErrorKind::NotFound => poller.add(fd, key, flags),
+        result => result,
     }
 }

@@ -5,8 +5,7 @@ use std::io;
 use std::rc::Rc;
 use std::time::Duration;
 
-use five_servers_common::warn_rarely;
-use step01_blocking::{ACCEPT_PAUSE, Listener, SWEEP_INTERVAL, Shutdown, StopSignals};
+use step01_blocking::{Listener, SWEEP_INTERVAL, Shutdown, StopSignals, back_off};
 use step03_multi_reactor::{EventLoopPool, Loop};
 
 use crate::{Direction, retry_until_ready, sleep, spawn, wait_until_ready};
@@ -31,7 +30,8 @@ impl<L: Loop> Reception<L> {
         let signal = spawn(move || {
             let (reception, listener) = &*theirs;
             let shutdown = reception.wait_for_signal()?;
-            listener.shut_down().map(|()| shutdown)
+            listener.shut_down()?;
+            io::Result::Ok(shutdown)
         })?;
         let (reception, listener) = &*ours;
         reception.accept_clients(listener)?;
@@ -43,10 +43,7 @@ impl<L: Loop> Reception<L> {
             match retry_until_ready(listener, Direction::Read, None, || listener.accept()) {
                 Ok(client) => self.pool.hand_off(client)?,
                 Err(_) if self.pool.status().is_stopping() => return Ok(()),
-                Err(error) => {
-                    warn_rarely!("cannot take another client: {error}");
-                    sleep(ACCEPT_PAUSE)?;
-                }
+                Err(error) => sleep(back_off(&error))?,
             }
         }
     }

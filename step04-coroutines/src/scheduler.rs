@@ -6,7 +6,7 @@
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::marker::PhantomData;
-use std::mem::{ManuallyDrop, replace};
+use std::mem::ManuallyDrop;
 use std::rc::Rc;
 use std::time::Instant;
 use std::{io, panic};
@@ -40,7 +40,7 @@ pub fn run<T: 'static>(main: impl FnOnce() -> T + 'static) -> io::Result<T> {
 /// A scheduler that has yet to run.
 #[must_use]
 pub struct Scheduler {
-    core: Core,
+    pub(crate) core: Core,
     sleep: Sleep,
 }
 
@@ -156,7 +156,7 @@ impl Scheduler {
 impl Core {
     /// Runs each coroutine that is ready now. One that yields waits for the next turn, so that
     /// busy coroutines cannot keep sockets and timers from being looked at.
-    fn run_ready(&self) {
+    pub(crate) fn run_ready(&self) {
         let count = self.ready.borrow().len();
         for _ in 0..count {
             let Some(task) = self.ready.borrow_mut().pop_front() else { break };
@@ -164,27 +164,32 @@ impl Core {
         }
     }
 
-    /// Asks the kernel what is ready. This blocks only if no coroutine is.
+    /// Asks the kernel what is ready, and wakes the coroutines that were waiting for it.
     fn collect_wakeups(&self, sleep: &mut Sleep) -> io::Result<()> {
-        let deadline = match self.ready.borrow().front() {
-            Some(_) => Some(Instant::now()),
-            None => self.timers.borrow_mut().next_deadline(),
-        };
-        sleep(&self.readiness, deadline)?;
+        sleep(&self.readiness, self.sleep_deadline())?;
+        self.wake_due_timers();
+        Ok(())
+    }
+
+    /// How long the thread may sleep, which is not at all if a coroutine is ready.
+    pub(crate) fn sleep_deadline(&self) -> Option<Instant> {
+        if self.ready.borrow().is_empty() {
+            self.timers.borrow_mut().next_deadline()
+        } else {
+            Some(Instant::now())
+        }
+    }
+
+    pub(crate) fn wake_due_timers(&self) {
         let now = Instant::now();
         while let Some(waker) = self.timers.borrow_mut().pop_due(now) {
             self.wake(waker);
         }
-        Ok(())
     }
 
     /// Runs one coroutine until it yields, waits or finishes.
     pub(crate) fn resume(&self, task: Token) {
-        let taken = self.tasks.borrow_mut().get_mut(task).and_then(|task| {
-            task.is_queued = false;
-            task.coroutine.take()
-        });
-        let Some(mut coroutine) = taken else { return };
+        let Some(mut coroutine) = self.take_to_run(task) else { return };
         log::trace!("resuming {}", coroutine.id());
 
         let running =
@@ -204,12 +209,21 @@ impl Core {
         }
     }
 
+    /// Takes a task's coroutine out of the slab, which must not stay borrowed while that runs.
+    fn take_to_run(&self, task: Token) -> Option<Coroutine> {
+        let mut tasks = self.tasks.borrow_mut();
+        let entry = tasks.get_mut(task)?;
+        entry.is_queued = false;
+        entry.coroutine.take()
+    }
+
     /// Makes a coroutine, which the caller must queue or resume.
     #[allow(unsafe_code)]
     pub(crate) fn add(&self, body: impl FnOnce() + 'static) -> io::Result<Token> {
         let stack = self.stacks.borrow_mut().take()?;
-        // SAFETY: however `run` ends, `Installed` first finishes every coroutine. Until then this
-        // thread destroys no thread-local, within the limits that the crate's documentation gives.
+        // SAFETY: however `run` or `with_own_loop` ends, `Installed` first finishes every coroutine.
+        // Until then this thread destroys no thread-local, within the limits that the crate's
+        // documentation gives.
         let coroutine = Some(unsafe { Coroutine::new(stack, body) });
         Ok(self.tasks.borrow_mut().insert(Task {
             coroutine,
@@ -219,7 +233,10 @@ impl Core {
     }
 
     pub(crate) fn make_ready(&self, task: Token) {
-        if self.tasks.borrow_mut().get_mut(task).is_some_and(|t| !replace(&mut t.is_queued, true)) {
+        if let Some(entry) = self.tasks.borrow_mut().get_mut(task)
+            && !entry.is_queued
+        {
+            entry.is_queued = true;
             self.ready.borrow_mut().push_back(task);
         }
     }
@@ -233,7 +250,9 @@ impl Core {
 
     fn wake_all(&self) {
         let waits = self.waits.borrow().tokens();
-        waits.into_iter().for_each(|wait| self.wake(Waker::new(wait)));
+        for wait in waits {
+            self.wake(Waker::new(wait));
+        }
     }
 
     fn shut_down(&self) {
@@ -254,20 +273,22 @@ impl Core {
     #[inline]
     #[track_caller]
     pub(crate) fn current() -> (Rc<Self>, Running) {
-        let current =
-            Self::find().and_then(|core| core.running.get().map(|running| (core, running)));
-        match current {
-            Some(current) if Coroutine::current_id() == Some(current.1.coroutine) => current,
-            _ => panic::panic_any(OUTSIDE_A_COROUTINE),
+        // The ids differ in a bare `Coroutine` that one of the scheduler's has resumed by hand.
+        if let Some(core) = Self::find()
+            && let Some(running) = core.running.get()
+            && Coroutine::current_id() == Some(running.coroutine)
+        {
+            return (core, running);
         }
+        panic::panic_any(OUTSIDE_A_COROUTINE)
     }
 }
 
 /// Makes a [`Core`] this thread's, for as long as it lives.
-struct Installed(Rc<Core>);
+pub(crate) struct Installed(Rc<Core>);
 
 impl Installed {
-    fn new(core: Core) -> Self {
+    pub(crate) fn new(core: Core) -> Self {
         assert!(Core::find().is_none(), "this thread is already running a scheduler");
         let core = Rc::new(core);
         CORE.with(|installed| installed.replace(Some(Rc::clone(&core))));
@@ -276,7 +297,7 @@ impl Installed {
 }
 
 impl Drop for Installed {
-    /// Coroutines are left only if the scheduler itself is panicking. A second panic here aborts.
+    /// Finishes any coroutines that are left. If the thread is panicking, a second panic aborts.
     fn drop(&mut self) {
         self.0.running.set(None);
         self.0.shut_down();

@@ -28,9 +28,11 @@ pub fn spawn<T: 'static>(body: impl FnOnce() -> T + 'static) -> io::Result<JoinH
 }
 
 /// Like [`spawn`], but runs `body` at once, until it first waits, and keeps no result. It
-/// allocates nothing but the stack, and can also be called from [`Scheduler::sleep_with`].
+/// allocates nothing but the stack, and can also be called from [`Scheduler::sleep_with`] and
+/// [`Scheduler::with_own_loop`].
 ///
 /// [`Scheduler::sleep_with`]: crate::Scheduler::sleep_with
+/// [`Scheduler::with_own_loop`]: crate::Scheduler::with_own_loop
 #[track_caller]
 pub fn start(body: impl FnOnce() + 'static) -> io::Result<()> {
     let core = Core::find().expect(OUTSIDE_A_COROUTINE);
@@ -48,13 +50,16 @@ pub(crate) fn spawn_on<T: 'static>(
     let body = Box::new(body);
     let deliver = move |result| {
         shared.result.replace(Some(result));
-        shared.joiner.take().into_iter().for_each(Waker::wake);
+        if let Some(joiner) = shared.joiner.take() {
+            joiner.wake();
+        }
     };
     core.make_ready(core.add(|| run_to_the_end(body, deliver))?);
     Ok(handle)
 }
 
-/// Every destructor runs in here, where it can still wait and its panic harms nobody else.
+/// Runs `body`, drops its locals and delivers its result. All of that happens inside the coroutine,
+/// so a destructor can still wait, and one that panics harms no other coroutine.
 fn run_to_the_end<T>(body: impl FnOnce() -> T, deliver: impl FnOnce(thread::Result<T>)) {
     let mut result = panic::catch_unwind(AssertUnwindSafe(body));
     while let Err(payload) = panic::catch_unwind(drop_locals) {
@@ -68,7 +73,7 @@ fn run_to_the_end<T>(body: impl FnOnce() -> T, deliver: impl FnOnce(thread::Resu
 }
 
 fn discard<T>(value: T) {
-    // The payload of that panic could panic when dropped too, and so on for ever.
+    // If dropping `value` panics, we leak the panic's payload. Dropping that could panic too.
     mem::forget(panic::catch_unwind(AssertUnwindSafe(|| drop(value))));
 }
 

@@ -46,10 +46,12 @@ struct InProgress<'a> {
 }
 
 impl Drop for InProgress<'_> {
-    /// Whichever of the two ended the wait, the other must not cut a later one short.
+    /// The waker or the timer has ended the wait. The other must not cut a later wait short.
     fn drop(&mut self) {
         self.core.waits.borrow_mut().remove(self.waker.0);
-        self.timer.and_then(|timer| self.core.timers.borrow_mut().cancel(timer));
+        if let Some(timer) = self.timer {
+            self.core.timers.borrow_mut().cancel(timer);
+        }
     }
 }
 
@@ -83,9 +85,12 @@ pub fn wait_until_ready(
     let (core, _) = Core::current();
     let mut watching = None;
     let waited = wait(deadline, |waker| {
-        core.readiness.watch(descriptor.as_fd(), direction, *watching.insert(waker))
+        watching = Some(waker);
+        core.readiness.watch(descriptor.as_fd(), direction, waker)
     });
-    watching.inspect(|&waker| core.readiness.unwatch(descriptor.as_fd(), waker));
+    if let Some(waker) = watching {
+        core.readiness.unwatch(descriptor.as_fd(), waker);
+    }
     waited
 }
 
@@ -127,7 +132,8 @@ pub fn spend_budget() -> io::Result<()> {
     Ok(())
 }
 
-/// Not `Interrupted`, which `read_exact` and `write_all` would retry for ever.
+/// Fails once the scheduler is shutting down. The error's kind must not be `Interrupted`, which
+/// `read_exact` and `write_all` would retry for ever.
 pub(crate) fn check_running(core: &Core) -> io::Result<()> {
     if core.is_shutting_down.get() { Err(io::Error::other(ShuttingDown)) } else { Ok(()) }
 }

@@ -64,13 +64,18 @@ impl Worker {
 
     /// Serves for as long as `main`, another coroutine on the same scheduler, is running.
     pub fn run_beside(mut self, main: impl FnOnce() -> io::Result<()> + 'static) -> io::Result<()> {
-        self.take_scheduler().run(|| spawn(|| self.run_tasks()).and_then(|_| main()))?
+        self.take_scheduler().run(|| {
+            spawn(|| self.run_tasks())?;
+            main()
+        })?
     }
 
     fn run_tasks(mut self) -> io::Result<()> {
         while !self.has_quit {
             wait_until_ready(&self.mailbox, Direction::Read, None)?;
-            self.mailbox.take().into_iter().for_each(|task| run_task(task, &mut self));
+            for task in self.mailbox.take() {
+                run_task(task, &mut self);
+            }
         }
         Ok(())
     }

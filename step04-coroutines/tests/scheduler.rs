@@ -272,7 +272,9 @@ fn destructors_that_panic_or_use_their_own_local_harm_only_their_coroutine() {
     }
     log_of(|_| {
         let failing = spawn(|| {
-            [&WAITS, &PANICS, &USES_ITSELF].into_iter().for_each(|key| key.with(|_| ()));
+            for key in [&WAITS, &PANICS, &USES_ITSELF] {
+                key.with(|_| ());
+            }
             OnDrop(Box::new(|| panic!("the result's destructor too")))
         })?;
         assert!(matches!(failing.join(), Err(JoinError::Panicked(_))));
@@ -377,4 +379,27 @@ fn a_bare_coroutine_inside_a_scheduled_one_cannot_wait_in_its_place() {
 #[should_panic = "already running a scheduler"]
 fn schedulers_do_not_nest() {
     let _ = run(|| run(|| ()));
+}
+
+#[test]
+fn a_loop_of_your_own_runs_coroutines_and_finishes_those_that_are_left() {
+    let (result, ended) = (Rc::new(Cell::new(0)), Rc::new(Cell::new(false)));
+    let (their_result, their_end) = (Rc::clone(&result), Rc::clone(&ended));
+    Scheduler::new().unwrap().with_own_loop(|| {
+        start(move || their_result.set(spawn_blocking(|| 7).unwrap())).unwrap();
+        start(move || their_end.set(wait(None, |_| Ok(())).is_err())).unwrap();
+        five_servers_examples::wait_until("the job's result arrives", || {
+            poll_descriptors().unwrap();
+            run_ready();
+            result.get() == 7
+        });
+        assert_eq!((run_ready(), ended.get()), (None, false));
+    });
+    assert!(ended.get());
+}
+
+#[test]
+#[should_panic = "belongs in the loop"]
+fn a_coroutine_cannot_run_the_others() {
+    run(run_ready).unwrap();
 }

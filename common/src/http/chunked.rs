@@ -43,14 +43,19 @@ impl ChunkedBody {
 
     /// The body, once its last chunk and trailers have been decoded.
     pub(super) fn finished(&self) -> Option<&[u8]> {
-        (self.expecting == Expecting::Nothing).then_some(&self.body)
+        if self.expecting == Expecting::Nothing { Some(&self.body) } else { None }
     }
 
     /// Takes one piece off `rest` and says what follows it, or `None` if the piece is not there.
     fn step(&mut self, rest: &mut &[u8]) -> Result<Option<Expecting>, Refusal> {
+        if rest.is_empty() {
+            return Ok(None);
+        }
         match self.expecting {
-            _ if rest.is_empty() => Ok(None),
-            Expecting::Size => take_line(rest)?.map(|line| self.after_size(line)).transpose(),
+            Expecting::Size => match take_line(rest)? {
+                Some(line) => Ok(Some(self.after_size(line)?)),
+                None => Ok(None),
+            },
             Expecting::Data { left } => Ok(Some(self.take_data(rest, left))),
             Expecting::EndOfData => match *rest {
                 [b'\r'] => Ok(None),
@@ -62,9 +67,10 @@ impl ChunkedBody {
                     Err(Refusal::malformed("a chunk must be as long as its size, then end in CRLF"))
                 }
             },
-            Expecting::Trailer { seen } => {
-                take_line(rest)?.map(|line| after_trailer(line, seen)).transpose()
-            }
+            Expecting::Trailer { seen } => match take_line(rest)? {
+                Some(line) => Ok(Some(after_trailer(line, seen)?)),
+                None => Ok(None),
+            },
             Expecting::Nothing => Ok(None),
         }
     }

@@ -22,7 +22,9 @@ pub(super) fn write_head(
     let mut digits = itoa::Buffer::new();
     match response.status {
         200 => output.append(b"HTTP/1.1 200 OK"),
-        status => drop(write!(output, "HTTP/1.1 {status} {}", reason(status))),
+        status => {
+            write!(output, "HTTP/1.1 {status} {}", reason(status)).expect("a buffer has room");
+        }
     }
     output.append(b"\r\nDate: ");
     write_date(output);

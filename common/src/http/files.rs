@@ -60,14 +60,17 @@ impl Files {
     }
 }
 
-/// The path relative to the root, unless it is one that no link on a page would lead to.
+/// The path relative to the root, or `None` if it holds `..`, an encoded slash or a zero byte.
 fn decode_path(encoded: &str) -> Option<Cow<'_, [u8]>> {
     let encoded = encoded.trim_start_matches('/');
     let path: Cow<[u8]> = percent_decode_str(encoded).into();
     let segments = || path.split(|&byte| byte == b'/');
     let hides_a_slash = segments().count() != encoded.split('/').count();
     let climbs = segments().any(|segment| segment == b"..");
-    (!hides_a_slash && !climbs && !path.contains(&0)).then_some(path)
+    if hides_a_slash || climbs || path.contains(&0) {
+        return None;
+    }
+    Some(path)
 }
 
 /// A page's relative links work only if its folder's address ends in a slash.

@@ -54,8 +54,10 @@ impl<'a> Head<'a> {
         let length = match parsed.parse_with_uninit_headers(allowed, slots)? {
             httparse::Status::Complete(length) => length,
             httparse::Status::Partial if allowed.len() < LONGEST_HEAD => return Ok(None),
-            httparse::Status::Partial if allowed.contains(&b'\n') => Err(Refusal::HEAD_TOO_LONG)?,
-            httparse::Status::Partial => Err(Refusal::LINE_TOO_LONG)?,
+            httparse::Status::Partial if allowed.contains(&b'\n') => {
+                return Err(Refusal::HEAD_TOO_LONG);
+            }
+            httparse::Status::Partial => return Err(Refusal::LINE_TOO_LONG),
         };
         let method = parsed.method.unwrap_or_default();
         let is_1_1 = parsed.version == Some(1);
@@ -110,8 +112,9 @@ impl Fields {
 
     fn add_host(&mut self, value: &[u8]) -> Result<(), Refusal> {
         let allowed = |byte: &u8| {
-            matches!(byte, b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b';' | b'$'..=b'.')
-                || matches!(byte, b'!' | b'=' | b'[' | b']' | b'_' | b'~')
+            byte.is_ascii_alphanumeric()
+                || matches!(byte, b'.' | b':' | b'-')
+                || b"!$%&'()*+,;=[]_~".contains(byte)
         };
         if !value.iter().all(allowed) {
             return Err(Refusal::malformed(
@@ -125,9 +128,10 @@ impl Fields {
     fn add_content_length(&mut self, value: &[u8]) -> Result<(), Refusal> {
         let length = parse_digits(value, 10)
             .ok_or(Refusal::malformed("Content-Length must be a decimal number"))?;
-        if self.content_length.replace(length).is_some_and(|earlier| earlier != length) {
+        if self.content_length.is_some_and(|earlier| earlier != length) {
             return Err(Refusal::malformed("two Content-Length headers disagree"));
         }
+        self.content_length = Some(length);
         Ok(())
     }
 
@@ -191,11 +195,15 @@ fn origin_form<'a>(method: &str, target: &'a str) -> Result<&'a str, Refusal> {
 /// Parses digits and nothing else: `str::parse` would also take a plus sign. A number too large
 /// to hold becomes the largest, which is past every limit.
 pub(super) fn parse_digits(digits: &[u8], radix: u32) -> Option<usize> {
-    digits.first()?;
-    digits.iter().try_fold(0usize, |number, &digit| {
+    if digits.is_empty() {
+        return None;
+    }
+    let mut number: usize = 0;
+    for &digit in digits {
         let digit = char::from(digit).to_digit(radix)?;
-        Some(number.saturating_mul(radix as usize).saturating_add(digit as usize))
-    })
+        number = number.saturating_mul(radix as usize).saturating_add(digit as usize);
+    }
+    Some(number)
 }
 
 fn items(list: &[u8]) -> impl Iterator<Item = &[u8]> {

@@ -43,15 +43,19 @@ impl<'a> Request<'a> {
 
     /// The decoded value of the first parameter in the query that is called `name`.
     pub fn parameter(&self, name: &str) -> Option<Cow<'a, str>> {
-        self.query?.split('&').find_map(|pair| {
+        for pair in self.query?.split('&') {
             let (key, value) = pair.split_once('=').unwrap_or((pair, ""));
-            (decode_form(key) == name).then(|| decode_form(value))
-        })
+            if decode_form(key) == name {
+                return Some(decode_form(value));
+            }
+        }
+        None
     }
 
     /// The value of the first header that is called `name`, in any letter case.
     pub fn header(&self, name: &str) -> Option<&'a [u8]> {
-        self.headers().find(|header| header.0.eq_ignore_ascii_case(name)).map(|header| header.1)
+        let (_, value) = self.headers().find(|(other, _)| other.eq_ignore_ascii_case(name))?;
+        Some(value)
     }
 
     /// Each header's name and value, in the order sent.

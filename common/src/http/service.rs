@@ -156,8 +156,10 @@ impl<H: Handler> Http<H> {
         if reply.persistence == Persistence::Close {
             self.state = State::Closing;
         }
+        if reply.head_only || length.is_none() {
+            return Next::Again;
+        }
         match response.body {
-            _ if reply.head_only || length.is_none() => {}
             Body::Bytes(bytes) => output.append(&bytes),
             Body::File(file) => return send_file(file, output),
             _ => unreachable!("dealt with above"),
@@ -226,7 +228,8 @@ fn with_head<T>(input: &[u8], use_head: impl FnOnce(&Head) -> T) -> T {
     use_head(&Head::parse(input, &mut slots).ok().flatten().expect("this head has parsed before"))
 }
 
-/// The last, unfinished line may not have been parsed yet, and may be the better thing to report.
+/// The input has ended inside a request. Its last line has not been parsed yet, and if that is
+/// malformed, saying so helps the client more.
 fn why_cut_short(input: &[u8]) -> Refusal {
     let mut slots = [const { MaybeUninit::uninit() }; MOST_HEADERS];
     let earlier_fault = Head::parse(input, &mut slots).err();

@@ -26,7 +26,7 @@ fn every_patch_applies_and_changes_something() {
 #[test]
 fn a_patch_whose_lines_have_changed_names_the_file() {
     let mut pitfall = Pitfall::named("emfile-spin").unwrap();
-    pitfall.diff = pitfall.diff.replace("look_away", "look_elsewhere");
+    pitfall.diff = pitfall.diff.replace("stop_watching", "look_elsewhere");
     let message = format!("{:#}", pitfall.apply().unwrap_err());
     assert!(message.contains("step02-single-reactor/src/acceptor.rs has changed"), "{message}");
 }
