@@ -28,21 +28,26 @@ struct Options {
 
 fn main() -> io::Result<()> {
     let options = Options::parse();
-    let scheduler = match options.mprotect {
-        true => Scheduler::new()?.stack_size(STACK_SIZE),
-        false => Scheduler::new()?.stacks(LightlyGuardedStacks(STACK_SIZE)),
+    let scheduler = if options.mprotect {
+        Scheduler::new()?.stack_size(STACK_SIZE)
+    } else {
+        Scheduler::new()?.stacks(LightlyGuardedStacks(STACK_SIZE))
     };
     scheduler.run(move || {
         for alive in 0..options.count {
             // Nothing wakes it but the scheduler's shutdown.
-            let started = start(|| drop(wait(None, |_| Ok(()))));
-            started.inspect_err(|_| println!("stopped at {alive} coroutines"))?;
+            if let Err(error) = start(|| drop(wait(None, |_| Ok(())))) {
+                println!("stopped at {alive} coroutines");
+                return Err(error);
+            }
         }
         let mappings = fs::read_to_string("/proc/self/maps")?.lines().count();
         println!("{} coroutines alive, in {mappings} mappings", options.count);
         let status = fs::read_to_string("/proc/self/status")?;
         let is_wanted = |line: &&str| ["VmSize", "VmRSS", "VmPTE"].iter().any(|n| line.contains(n));
-        status.lines().filter(is_wanted).for_each(|line| println!("{line}"));
+        for line in status.lines().filter(is_wanted) {
+            println!("{line}");
+        }
         if options.overflow { start(recurse) } else { Ok(()) }
     })?
 }

@@ -72,7 +72,10 @@ fn main() -> nix::Result<()> {
 
     let mut pool = Vec::new();
     measure("pooled", || {
-        let mut stack = pool.pop().map_or_else(|| Stack::new(page), Ok)?;
+        let mut stack = match pool.pop() {
+            Some(used) => used,
+            None => Stack::new(page)?,
+        };
         stack.touch();
         pool.push(stack);
         Ok(())

@@ -37,8 +37,9 @@ impl BufferPool {
 
     /// Discards the contents of `buffer`, and keeps its memory if that is worth keeping.
     pub(crate) fn give_back(&self, mut buffer: Buffer) {
-        if (self.size..=LARGEST_KEPT.min(self.room.get())).contains(&buffer.capacity()) {
-            self.room.set(self.room.get() - buffer.capacity());
+        let (capacity, room) = (buffer.capacity(), self.room.get());
+        if (self.size..=LARGEST_KEPT).contains(&capacity) && capacity <= room {
+            self.room.set(room - capacity);
             buffer.clear();
             self.spare.borrow_mut().push(buffer);
         }

@@ -1,23 +1,30 @@
 //! Step 5: step 4 made fast, one measured change at a time. Each change has a file and a switch.
 //!
-//! Read in this order:
+//! Follow one request first. It goes through five files:
 //!
-//! 1. `options.rs`: the switches.
-//! 2. `driver/`: how sockets are waited for. `level.rs` is step 4's way, `edge.rs` and
-//!    `skip_reads.rs` take two system calls out of every four, and `uring/` batches the rest.
-//! 3. `reactor.rs`, `link.rs` and `transport.rs`: a thread's driver, one connection on it, and
-//!    step 1's `serve` on that. `worker.rs` and `server.rs` put them together.
-//! 4. Less memory: `stack_pool.rs`, `light_guards.rs`, `buffer_pool.rs` and `parking.rs`.
-//! 5. Fewer copies and packets: `sendfile.rs` and `gather_writes.rs`.
-//! 6. Cores: `reuse_port.rs` and `pinning.rs`.
-//! 7. `stackless/`: the same server with `async` and `await`.
+//! 1. `worker.rs`: a thread's loop learns that the socket has an event.
+//! 2. `stackful.rs`: a coroutine is started or woken for it.
+//! 3. Step 1's `serve.rs`: `answer` calls the service.
+//! 4. `connection.rs`: the request is read and the reply written, as far as that needs no wait.
+//! 5. One of `driver/`: the kernel is asked. Begin with `epoll.rs`; `uring/` batches the calls.
+//!
+//! Then `server.rs` starts all that up, and `options.rs` has the switches. Each optimisation can be
+//! read alone:
+//!
+//! - Fewer system calls: `edge.rs`, `skip_reads.rs` and `uring/` in `driver/`, against `level.rs`.
+//! - Less memory: `parking.rs`, `stack_pool.rs`, `light_guards.rs` and `buffer_pool.rs`.
+//! - Fewer copies and packets: `sendfile.rs` and `gather_writes.rs`.
+//! - Cores: `reuse_port.rs` and `pinning.rs`.
+//!
+//! `stackless/` takes the place of 2 and 3, with `async` and `await`. `reactor.rs` and `waiters.rs`
+//! hold what a thread's connections share.
 
 mod buffer_pool;
+mod connection;
 mod driver;
 mod gather_writes;
 #[allow(unsafe_code)]
 mod light_guards;
-mod link;
 mod options;
 mod parking;
 mod pinning;
@@ -26,8 +33,9 @@ mod reuse_port;
 mod sendfile;
 mod server;
 mod stack_pool;
+mod stackful;
 mod stackless;
-mod transport;
+mod waiters;
 mod worker;
 
 pub use light_guards::LightlyGuardedStacks;

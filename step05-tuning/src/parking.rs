@@ -6,48 +6,25 @@
 //! the idle clocks.
 //!
 //! It follows that a coroutine-local lasts for one burst of requests, not for the connection.
+//!
+//! `serve_until_idle` in `stackful.rs` is where the coroutine ends. This file keeps what it leaves.
 
-use std::io;
+use std::collections::BTreeSet;
+use std::mem;
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use five_servers_common::Session;
-use step01_blocking::{IdleClock, answer, linger};
+use step01_blocking::IdleClock;
 use step02_single_reactor::Token;
 
-use crate::driver::{Driver, would_block};
-use crate::reactor::{ByToken, Reactor};
-use crate::transport::Tuned;
+use crate::reactor::Reactor;
+use crate::waiters::ByToken;
 
 /// Each check is a system call, so a sweep is spread over turns.
 const CHECKS_PER_TURN: usize = 256;
-
-/// How a coroutine's time with a connection ended.
-pub(crate) enum Then {
-    Park,
-    Close,
-}
-
-/// Step 1's `serve`, but it returns where that would wait for input.
-pub(crate) fn serve_until_idle<D: Driver>(
-    transport: &mut Tuned<D>,
-    session: &mut Session,
-    mut was_parked: bool,
-) -> io::Result<Then> {
-    loop {
-        if !std::mem::take(&mut was_parked) {
-            match answer(transport, session)? {
-                Some(clock) => transport.begin_reading(clock)?,
-                None => return linger(transport, session).map(|()| Then::Close),
-            }
-        }
-        let received = transport.link.try_receive(&mut session.input);
-        if would_block(&received) {
-            return Ok(Then::Park);
-        } else if received? == 0 {
-            session.input_ended();
-        }
-    }
-}
+/// How long to wait for a stack, if nothing else happens meanwhile.
+const STACK_RETRY: Duration = Duration::from_millis(100);
 
 /// All that is left of a connection between requests.
 pub(crate) struct Parked {
@@ -60,6 +37,8 @@ pub(crate) struct Parked {
 pub(crate) struct Parking {
     places: ByToken<Parked>,
     count: usize,
+    /// Those that had an event when no stack could be had.
+    postponed: BTreeSet<Token>,
     sweep_interval: Duration,
     next_sweep: Instant,
     /// How far the sweep under way has got.
@@ -68,66 +47,83 @@ pub(crate) struct Parking {
 
 impl Parking {
     pub(crate) fn new(idle_timeout: Duration) -> Self {
-        let sweep_interval = IdleClock::new(idle_timeout).interval();
         Self {
             places: ByToken::new(),
             count: 0,
-            sweep_interval,
+            postponed: BTreeSet::new(),
+            sweep_interval: IdleClock::new(idle_timeout).interval(),
             next_sweep: Instant::now(),
             swept: 0,
         }
     }
 
     pub(crate) fn park(&mut self, connection: Parked) {
-        let token = connection.token;
-        *self.places.entry(token) = Some(connection);
+        self.places.insert(connection.token, connection);
         self.count += 1;
     }
 
-    pub(crate) fn holds(&mut self, token: Token) -> bool {
-        self.places.entry(token).as_ref().is_some_and(|parked| parked.token == token)
+    pub(crate) fn holds(&self, token: Token) -> bool {
+        self.places.get(token).is_some_and(|parked| parked.token == token)
     }
 
-    pub(crate) fn take(&mut self, token: Token) -> Option<Parked> {
-        self.places.entry(token).take().inspect(|_| self.count -= 1)
+    /// Takes out a connection that it [`holds`](Self::holds).
+    pub(crate) fn take(&mut self, token: Token) -> Parked {
+        self.count -= 1;
+        self.places.take(token).expect("it is parked")
     }
 
-    /// When [`take_expired`](Self::take_expired) next has work to do.
-    pub(crate) fn next_sweep(&self) -> Option<Instant> {
-        (self.count > 0).then_some(self.next_sweep)
+    /// Remembers an event that could not be dealt with, since the driver will not repeat it.
+    pub(crate) fn postpone(&mut self, token: Token) {
+        self.postponed.insert(token);
+    }
+
+    pub(crate) fn take_postponed(&mut self) -> BTreeSet<Token> {
+        mem::take(&mut self.postponed)
+    }
+
+    /// When there will next be a sweep to make, or a postponed event to try again.
+    pub(crate) fn next_deadline(&self) -> Option<Instant> {
+        if self.count == 0 {
+            None
+        } else if self.postponed.is_empty() {
+            Some(self.next_sweep)
+        } else {
+            Some(self.next_sweep.min(Instant::now() + STACK_RETRY))
+        }
     }
 
     /// Goes on with the sweep, if it is time to, and takes those that have been idle too long.
-    pub(crate) fn take_expired<D: Driver>(&mut self, reactor: &Reactor<D>) -> Vec<Parked> {
+    pub(crate) fn take_expired(&mut self, reactor: &Reactor) -> Vec<Parked> {
         if self.count == 0 || Instant::now() < self.next_sweep {
             return Vec::new();
         }
-        let places = self.swept..self.places.0.len().min(self.swept + CHECKS_PER_TURN);
-        self.swept = places.end % self.places.0.len();
-        if self.swept == 0 {
+        let length = self.places.slots.len();
+        let places = self.swept..length.min(self.swept + CHECKS_PER_TURN);
+        self.swept = places.end;
+        if self.swept == length {
+            self.swept = 0;
             self.next_sweep = Instant::now() + self.sweep_interval;
         }
-        self.take_where(places, reactor, |parked| {
-            parked.idle.check(reactor.driver.borrow().socket(parked.token)).is_err()
+        self.take_where(places, |parked| {
+            let has_expired = parked.idle.check(reactor.driver().socket(parked.token)).is_err();
+            has_expired && !reactor.has_input(parked.token)
         })
     }
 
     /// Takes those that have no request or reply under way.
-    pub(crate) fn take_finished<D: Driver>(&mut self, reactor: &Reactor<D>) -> Vec<Parked> {
-        self.take_where(0..self.places.0.len(), reactor, |parked| {
-            parked.session.input.is_empty() && reactor.has_delivered_all(parked.token)
+    pub(crate) fn take_finished(&mut self, reactor: &Reactor) -> Vec<Parked> {
+        self.take_where(0..self.places.slots.len(), |parked| {
+            parked.session.input.is_empty() && reactor.is_quiet(parked.token)
         })
     }
 
-    fn take_where<D: Driver>(
+    fn take_where(
         &mut self,
-        places: std::ops::Range<usize>,
-        reactor: &Reactor<D>,
+        places: Range<usize>,
         mut is_done: impl FnMut(&mut Parked) -> bool,
     ) -> Vec<Parked> {
-        let mut can_go = |parked: &mut Parked| is_done(parked) && !reactor.has_input(parked.token);
-        let taken = self.places.0[places].iter_mut().filter_map(|place| place.take_if(&mut can_go));
-        let taken = Vec::from_iter(taken);
+        let places = self.places.slots[places].iter_mut();
+        let taken: Vec<_> = places.filter_map(|place| place.take_if(&mut is_done)).collect();
         self.count -= taken.len();
         taken
     }

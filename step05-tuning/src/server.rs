@@ -1,33 +1,40 @@
-//! Starts the workers that the switches ask for, and falls back from io_uring if it is refused.
+//! Starting the server, and what its main thread does while the workers serve.
 
-use std::io;
 use std::net::SocketAddr;
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
+use std::{io, thread};
 
+use clap::ValueEnum;
 use five_servers_common::ServiceFactory;
 use five_servers_common::options::ServerOptions;
 use nix::sys::signalfd::SfdFlags;
+use nix::sys::socket::SockFlag;
 use step01_blocking::{Listener, StopSignals};
-use step03_multi_reactor::{EventLoopPool, JobPool, Loop, Seat, WorkerOptions};
-use step04_coroutines::{Reception, Worker};
+use step03_multi_reactor::{EventLoopPool, JobPool, Loop, LoopHandle, WorkerOptions};
+use step04_coroutines::{Reception, start};
 
-use crate::driver::{Driver, Edge, Level, Uring};
-use crate::reactor::{Reactor, Setup};
-use crate::reuse_port::Gate;
-use crate::stackless::Stackless;
-use crate::{Io, Runtime, Tuning, pinning, reuse_port, worker};
-
-type Main = Box<dyn FnOnce() -> io::Result<()> + Send>;
-/// Runs the started workers, given what is left for the main thread to watch.
-type Run = Box<dyn FnOnce(StopSignals, Option<Listener>) -> io::Result<()>>;
+use crate::reactor::Setup;
+use crate::worker::Worker;
+use crate::{Io, Tuning, reuse_port};
 
 /// The tuned server.
 pub struct Server {
-    address: SocketAddr,
-    signals: StopSignals,
-    /// `None` if the workers accept for themselves.
-    listener: Option<Listener>,
-    run: Run,
+    main: Main,
+    /// With `--workers 0`, the one worker, which shares this thread.
+    local: Option<Worker>,
+}
+
+/// What is left for the main thread: the signals, and perhaps the accepting.
+struct Main {
+    reception: Reception<Worker>,
+    listeners: Listeners,
+    workers: Vec<LoopHandle<Worker>>,
+}
+
+enum Listeners {
+    /// The main thread accepts, and hands each client to a worker.
+    Shared(Listener),
+    OnePerWorker(Vec<Arc<Listener>>),
 }
 
 impl Server {
@@ -39,96 +46,122 @@ impl Server {
         tuning: &Tuning,
         services: ServiceFactory,
     ) -> io::Result<Self> {
-        let hands_off = workers.count() > 0 && (workers.balance.is_some() || !tuning.reuse_port);
-        let count = if hands_off { 1 } else { workers.count().max(1) };
-        let mut listeners = reuse_port::bind_many(options, count)?;
-        let address = listeners[0].address();
-        let listener = listeners.pop_if(|_| hands_off);
-        let signals = StopSignals::block(SfdFlags::SFD_NONBLOCK)?;
+        let (tuning, idle_timeout) = (tuning.clone(), options.idle_timeout);
+        let setup = Setup { tuning, services, jobs: JobPool::default(), idle_timeout };
 
-        let setup = Setup {
-            tuning: tuning.clone(),
-            services,
-            jobs: JobPool::default(),
-            idle_timeout: options.idle_timeout,
-            listeners: listeners.into_iter().map(Arc::new).collect(),
-            gate: Gate::default(),
-        };
-        let plan = Plan { setup, workers, options };
-        let run = match tuning.io {
-            Io::Level => plan.start::<Level>()?,
-            Io::Edge => plan.start::<Edge>()?,
-            Io::Uring => plan.start::<Uring>().map_err(|error| {
-                io::Error::new(error.kind(), format!("{error}; use --io edge or --io auto"))
-            })?,
-            // All the workers fall back together, even if only the last was refused.
-            Io::Auto => plan.start::<Uring>().or_else(|error| {
-                log::info!("{error}; falling back to epoll");
-                plan.start::<Edge>()
-            })?,
-        };
-        Ok(Self { address, signals, listener, run })
+        let listeners = bind_listeners(options, workers, &setup.tuning)?;
+        let signals = StopSignals::block(SfdFlags::SFD_NONBLOCK)?;
+        let (pool, local) = choose_io_and_start_workers(&setup, workers)?;
+
+        let workers = pool.handles().to_vec();
+        let reception = Reception::new(pool, signals, options.grace);
+        Ok(Self { main: Main { reception, listeners, workers }, local })
     }
 
     /// The address listened on.
     pub fn address(&self) -> SocketAddr {
-        self.address
+        match &self.main.listeners {
+            Listeners::Shared(listener) => listener.address(),
+            Listeners::OnePerWorker(listeners) => listeners[0].address(),
+        }
     }
 
     /// Serves until a signal arrives and the replies under way have finished.
     pub fn run(self) -> io::Result<()> {
-        (self.run)(self.signals, self.listener)
+        match self.local {
+            Some(worker) => run_together(worker, self.main),
+            None => step04_coroutines::run(|| self.main.run())?,
+        }
     }
 }
 
-struct Plan<'a> {
-    setup: Setup,
-    workers: &'a WorkerOptions,
-    options: &'a ServerOptions,
+fn bind_listeners(
+    options: &ServerOptions,
+    workers: &WorkerOptions,
+    tuning: &Tuning,
+) -> io::Result<Listeners> {
+    let hands_off = workers.count() > 0 && (workers.balance.is_some() || !tuning.reuse_port);
+    if hands_off {
+        return Ok(Listeners::Shared(Listener::bind(options, SockFlag::SOCK_NONBLOCK)?));
+    }
+    let listeners = reuse_port::bind_many(options, workers.count().max(1))?;
+    Ok(Listeners::OnePerWorker(listeners.into_iter().map(Arc::new).collect()))
 }
 
-impl Plan<'_> {
-    fn start<D: Driver>(&self) -> io::Result<Run> {
-        let run = match self.setup.tuning.runtime {
-            Runtime::Stackful => self.start_pool(worker::build::<D>, Worker::run_beside)?,
-            Runtime::Stackless => self.start_pool(Stackless::<D>::new, Stackless::run_beside)?,
-        };
-        log::info!("using --io {}", D::NAME);
-        Ok(run)
+/// The pool, and the worker that is to run on this thread, if there is one.
+type Workers = (EventLoopPool<Worker>, Option<Worker>);
+
+fn choose_io_and_start_workers(setup: &Setup, workers: &WorkerOptions) -> io::Result<Workers> {
+    match setup.tuning.io {
+        // All the workers fall back together, even if only the last was refused a ring.
+        Io::Auto => start_workers(Io::Uring, setup, workers).or_else(|error| {
+            log::info!("{error}; falling back to epoll");
+            start_workers(Io::Edge, setup, workers)
+        }),
+        Io::Uring => start_workers(Io::Uring, setup, workers).map_err(|error| {
+            io::Error::new(error.kind(), format!("{error}; use --io edge or --io auto"))
+        }),
+        epoll => start_workers(epoll, setup, workers),
     }
+}
 
-    fn start_pool<D: Driver, L: Loop>(
-        &self,
-        build: fn(Reactor<D>) -> io::Result<L>,
-        run_beside: fn(L, Main) -> io::Result<()>,
-    ) -> io::Result<Run> {
-        let setup = self.setup.clone();
-        let build = move |seat: Seat| {
-            if setup.tuning.pin {
-                pinning::pin_this_thread(seat.index)?;
-            }
-            build(Reactor::new(setup.clone(), seat)?)
+fn start_workers(io: Io, setup: &Setup, workers: &WorkerOptions) -> io::Result<Workers> {
+    let mut setup = setup.clone();
+    setup.tuning.io = io;
+    let build = move |seat| Worker::new(setup.clone(), seat);
+    let balance = workers.balance.unwrap_or_default();
+    let started = EventLoopPool::start("worker", workers.count(), balance, build)?;
+    log::info!("using --io {}", io.to_possible_value().expect("each has a name").get_name());
+    Ok(started)
+}
+
+impl Main {
+    /// Returns when the shutdown is over. Call it in a coroutine.
+    fn run(self) -> io::Result<()> {
+        let listeners = match self.listeners {
+            Listeners::Shared(listener) => return self.reception.run(listener),
+            Listeners::OnePerWorker(listeners) => listeners,
         };
-        let (count, balance) = (self.workers.count(), self.workers.balance.unwrap_or_default());
-        let (pool, local) = EventLoopPool::start("worker", count, balance, build)?;
+        // The workers get their listeners only now. Earlier, a rush of clients could have taken the
+        // descriptors that the rest of the start-up still needed.
+        for (worker, listener) in self.workers.iter().zip(listeners.clone()) {
+            worker.run_in_loop(|worker| worker.listen(listener))?;
+        }
+        let shutdown = self.reception.wait_for_signal()?;
+        for listener in &listeners {
+            listener.shut_down()?;
+        }
+        self.reception.finish(&shutdown)
+    }
+}
 
-        let (own_listeners, grace) = (Arc::clone(&self.setup.listeners), self.options.grace);
-        let (gate, workers) = (self.setup.gate.clone(), pool.handles().to_vec());
-        Ok(Box::new(move |signals, listener| {
-            let reception = Reception::new(pool, signals, grace);
-            let main: Main = Box::new(move || match listener {
-                Some(listener) => reception.run(listener),
-                None => {
-                    gate.open(&workers);
-                    let shutdown = reception.wait_for_signal()?;
-                    own_listeners.iter().try_for_each(|listener| listener.shut_down())?;
-                    reception.finish(&shutdown)
-                }
-            });
-            match local {
-                Some(worker) => run_beside(worker, main),
-                None => step04_coroutines::run(main)?,
-            }
-        }))
+/// `--workers 0`: runs the one worker on this thread, for as long as `main` runs.
+fn run_together(mut worker: Worker, main: Main) -> io::Result<()> {
+    let (report, outcome) = mpsc::channel();
+    let quit = QuitOnDrop(worker.handle());
+    let finish = move |result| {
+        let _ = report.send(result);
+        drop(quit);
+    };
+    if let Some(scheduler) = worker.scheduler.take() {
+        scheduler.with_own_loop(|| {
+            start(|| finish(main.run()))?;
+            worker.turn_until_quit()
+        })?;
+    } else {
+        // `main` needs a scheduler, which a stackless worker does not have. So it gets a thread.
+        let run_main = || step04_coroutines::run(|| main.run())?;
+        thread::Builder::new().name("reception".to_owned()).spawn(move || finish(run_main()))?;
+        worker.turn_until_quit()?;
+    }
+    outcome.recv().expect("the reception does not panic")
+}
+
+/// Stops a worker, even if whoever holds this panics.
+struct QuitOnDrop(LoopHandle<Worker>);
+
+impl Drop for QuitOnDrop {
+    fn drop(&mut self) {
+        let _ = self.0.quit();
     }
 }

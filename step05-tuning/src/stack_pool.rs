@@ -15,8 +15,8 @@ pub struct StackPool<S> {
 }
 
 impl<S> StackPool<S> {
-    /// A pool in front of `source`. Without the limit, one burst of clients would set the server's
-    /// memory for good.
+    /// A pool in front of `source`. Without the limit, the server would keep for ever all
+    /// the stacks that its largest burst of clients had needed.
     pub fn new(source: S, most_spare: usize) -> Self {
         Self { source, spare: Vec::new(), most_spare }
     }
@@ -24,7 +24,10 @@ impl<S> StackPool<S> {
 
 impl<S: StackSource> StackSource for StackPool<S> {
     fn take(&mut self) -> io::Result<Stack> {
-        self.spare.pop().map_or_else(|| self.source.take(), Ok)
+        match self.spare.pop() {
+            Some(stack) => Ok(stack),
+            None => self.source.take(),
+        }
     }
 
     fn give_back(&mut self, stack: Stack) {

@@ -1,154 +1,170 @@
-//! Step 4's scheduler, sleeping in a driver and starting coroutines as sockets become ready.
+//! One thread's loop: run the coroutines that are ready, sleep in the driver, and pass on its events.
+//!
+//! It is step 3's worker again, with coroutines where the state machines were. Both kinds of
+//! coroutine run on this one loop.
 
-use std::cell::RefCell;
-use std::collections::BTreeSet;
 use std::io;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::AsFd;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Instant;
 
-use five_servers_common::{Session, Ticket, warn_rarely};
-use step01_blocking::{ACCEPT_PAUSE, Client, IdleClock, serve};
+use five_servers_common::{Ticket, warn_rarely};
+use step01_blocking::{Client, Listener};
 use step02_single_reactor::Token;
-use step04_coroutines::{
-    Engine, FreshStacks, Readiness, Scheduler, Waker, Worker, start, wake_all,
-};
+use step03_multi_reactor::{Loop, LoopHandle, Mailbox, Seat, Task, run_task};
+use step04_coroutines::Scheduler;
 
-use crate::driver::Driver;
-use crate::link::Link;
-use crate::parking::{Parked, Parking, Then, serve_until_idle};
-use crate::reactor::{ByToken, Reactor, Ready, sooner};
-use crate::transport::Tuned;
-use crate::{LightlyGuardedStacks, StackPool};
+use crate::connection::Newcomer;
+use crate::driver::Event;
+use crate::reactor::{Reactor, Setup, sooner};
+use crate::reuse_port::OwnListener;
+use crate::stackful::Stackful;
+use crate::stackless::Stackless;
+use crate::{Runtime, pinning};
 
-const MOST_SPARE_STACKS: usize = 256;
+/// The coroutines that serve one thread's connections, of either kind.
+pub(crate) trait Coroutines {
+    /// Starts serving a client.
+    fn serve(&mut self, newcomer: Newcomer) -> io::Result<()>;
 
-struct Stackful<D> {
-    reactor: Reactor<D>,
-    waiters: RefCell<ByToken<Waker>>,
-    parking: RefCell<Parking>,
-    /// Parked connections that had an event when no stack could be had.
-    starved: RefCell<BTreeSet<Token>>,
-    /// The scheduler's own epoll instance, which the driver watches.
-    readiness: OwnedFd,
+    /// Has a connection look at its socket again. It does no harm if there is nothing new.
+    fn wake(&mut self, token: Token);
+
+    /// Runs those that are ready or due. Returns when the thread must wake, if no event comes.
+    fn run_ready(&mut self) -> Option<Instant>;
+
+    /// Closes the connections that have no request or reply under way.
+    fn close_idle(&mut self);
+
+    /// Deals with [`Event::Scheduler`].
+    fn poll_scheduler(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }
 
-pub(crate) fn build<D: Driver>(reactor: Reactor<D>) -> io::Result<Worker> {
-    let tuning = &reactor.setup.tuning;
-    let (size, spare) =
-        (tuning.stacks.stack_size, if tuning.stack_pool { MOST_SPARE_STACKS } else { 0 });
-    let scheduler = Scheduler::new()?.jobs(reactor.setup.jobs.clone());
-    let scheduler = match tuning.light_guards {
-        true => scheduler.stacks(StackPool::new(LightlyGuardedStacks(size), spare)),
-        false => scheduler.stacks(StackPool::new(FreshStacks(size), spare)),
-    };
-    let readiness = scheduler.readiness().descriptor()?;
-    reactor.watch_runtime(readiness.as_fd())?;
-
-    let parking = RefCell::new(Parking::new(reactor.setup.idle_timeout));
-    let (waiters, starved) = (RefCell::new(ByToken::new()), RefCell::default());
-    let stackful = Rc::new(Stackful { reactor, waiters, parking, starved, readiness });
-    let engine = SharedEngine(Rc::clone(&stackful));
-    Worker::new(
-        scheduler.sleep_with(move |readiness, until| stackful.turn(readiness, until)),
-        engine,
-    )
+pub(crate) struct Worker {
+    reactor: Rc<Reactor>,
+    coroutines: Box<dyn Coroutines>,
+    /// What stackful coroutines run on. It is taken when the loop starts.
+    pub(crate) scheduler: Option<Scheduler>,
+    mailbox: Mailbox<Task<Self>>,
+    listener: Option<OwnListener>,
+    seat: Seat,
+    has_quit: bool,
 }
 
-impl<D: Driver> Stackful<D> {
-    fn turn(self: &Rc<Self>, readiness: &Readiness, deadline: Option<Instant>) -> io::Result<()> {
-        let starved = self.starved.take();
-        let retry = (!starved.is_empty()).then(|| Instant::now() + ACCEPT_PAUSE);
-        let next_sweep = self.parking.borrow().next_sweep();
-        self.reactor.wait(sooner(sooner(deadline, next_sweep), retry))?;
-
-        while let Some(ready) = self.reactor.next_ready() {
-            match ready {
-                Ready::Socket(token) => self.on_event(token),
-                Ready::Client(client, ticket) => {
-                    if let Err(error) = self.adopt(client, ticket) {
-                        warn_rarely!("cannot take another client: {error}");
-                    }
-                }
-                Ready::Runtime => {
-                    readiness.wait(Some(Instant::now()))?;
-                    self.reactor.watch_runtime(self.readiness.as_fd())?;
-                }
-            }
+impl Worker {
+    pub(crate) fn new(setup: Setup, seat: Seat) -> io::Result<Self> {
+        if setup.tuning.pin {
+            pinning::pin_this_thread(seat.index)?;
         }
-        starved.into_iter().for_each(|token| self.on_event(token));
-        let expired = self.parking.borrow_mut().take_expired(&self.reactor);
-        self.close_all(expired, "idle for too long");
+        let reactor = Rc::new(Reactor::new(setup, seat.status.server())?);
+        let mailbox = Mailbox::new()?;
+        reactor.driver().watch(mailbox.as_fd(), Event::Mailbox)?;
+
+        let (coroutines, scheduler): (Box<dyn Coroutines>, _) = match reactor.setup.tuning.runtime {
+            Runtime::Stackful => {
+                let (stackful, scheduler) = Stackful::new(&reactor)?;
+                (Box::new(stackful), Some(scheduler))
+            }
+            Runtime::Stackless => {
+                (Box::new(Stackless::new(&reactor, LoopHandle::new(&mailbox))), None)
+            }
+        };
+        Ok(Self { reactor, coroutines, scheduler, mailbox, listener: None, seat, has_quit: false })
+    }
+
+    /// Has this worker accept clients by itself.
+    pub(crate) fn listen(&mut self, listener: Arc<Listener>) {
+        self.listener = Some(OwnListener::new(listener));
+    }
+
+    pub(crate) fn turn_until_quit(&mut self) -> io::Result<()> {
+        while !self.has_quit {
+            self.turn()?;
+        }
         Ok(())
     }
 
-    fn on_event(self: &Rc<Self>, token: Token) {
-        if !self.parking.borrow_mut().holds(token) {
-            let waiter = self.waiters.borrow_mut().entry(token).take();
-            return waiter.into_iter().for_each(Waker::wake);
-        }
-        let this = Rc::clone(self);
-        let started = start(move || {
-            let parked = this.parking.borrow_mut().take(token);
-            parked.into_iter().for_each(|connection| this.serve(connection, true));
-        });
-        if let Err(error) = started {
-            warn_rarely!("a client must wait: {error}");
-            self.starved.borrow_mut().insert(token);
-        }
-    }
+    fn turn(&mut self) -> io::Result<()> {
+        let deadline = self.coroutines.run_ready();
+        self.sleep(deadline)?;
 
-    fn adopt(self: &Rc<Self>, client: Client, ticket: Ticket) -> io::Result<()> {
-        let Client { socket, peer, local, .. } = client;
-        let (this, token) = (Rc::clone(self), self.reactor.driver.borrow_mut().attach(socket)?);
-        let started = start(move || {
-            let setup = &this.reactor.setup;
-            let session = Session::open(ticket, peer, local, || setup.services.make());
-            this.serve(Parked { token, session, idle: IdleClock::new(setup.idle_timeout) }, false);
-        });
-        started.inspect_err(|_| self.reactor.driver.borrow_mut().detach(token))
-    }
-
-    /// The body of a connection's coroutine.
-    fn serve(&self, Parked { token, mut session, idle }: Parked, was_parked: bool) {
-        self.reactor.buffers.equip(&mut session.output);
-        let mut transport =
-            Tuned { link: Link::new(&self.reactor, token, idle), waiters: &self.waiters };
-        let then = match self.reactor.setup.tuning.park_idle {
-            true => serve_until_idle(&mut transport, &mut session, was_parked),
-            false => serve(&mut transport, &mut session).map(|()| Then::Close),
-        };
-        transport.link.give_back_buffers([&mut session.input, &mut session.output]);
-        match then.inspect_err(|error| log::debug!("{}: {error}", session.name())) {
-            Ok(Then::Park) => {
-                self.parking.borrow_mut().park(Parked {
-                    token,
-                    session,
-                    idle: transport.link.idle,
-                });
+        let mut has_newcomers = false;
+        while let Some(event) = self.reactor.next_event() {
+            match event {
+                Event::Socket(token) => self.coroutines.wake(token),
+                Event::Listener => has_newcomers = true,
+                Event::Mailbox => self.run_tasks()?,
+                Event::Scheduler => self.coroutines.poll_scheduler()?,
             }
-            Ok(Then::Close) | Err(_) => self.reactor.driver.borrow_mut().detach(token),
+        }
+        // They come last, after the clients that were here first.
+        if has_newcomers {
+            self.accept_clients();
+        }
+        Ok(())
+    }
+
+    /// The only place where the thread blocks.
+    fn sleep(&mut self, mut deadline: Option<Instant>) -> io::Result<()> {
+        let mut driver = self.reactor.driver();
+        if let Some(listener) = &mut self.listener {
+            let end_of_pause = listener.watch_unless_paused(&mut *driver)?;
+            deadline = sooner(deadline, end_of_pause);
+        }
+        self.seat.load.while_asleep(|| driver.wait(deadline))
+    }
+
+    fn run_tasks(&mut self) -> io::Result<()> {
+        for task in self.mailbox.take() {
+            run_task(task, self);
+        }
+        self.reactor.driver().watch(self.mailbox.as_fd(), Event::Mailbox)
+    }
+
+    fn accept_clients(&mut self) {
+        let Some(listener) = &mut self.listener else { return };
+        for client in listener.accept(&self.reactor.server) {
+            self.adopt(client, self.seat.status.admit());
         }
     }
 
-    fn close_all(&self, connections: Vec<Parked>, reason: &str) {
-        for Parked { token, session, .. } in connections {
-            log::debug!("{}: {reason}", session.name());
-            self.reactor.driver.borrow_mut().detach(token);
+    fn try_adopt(&mut self, client: Client, ticket: Ticket) -> io::Result<()> {
+        let Client { socket, peer, local, .. } = client;
+        let token = self.reactor.driver().attach(socket)?;
+        let started = self.coroutines.serve(Newcomer { token, ticket, peer, local });
+        if started.is_err() {
+            self.reactor.driver().detach(token);
         }
+        started
     }
 }
 
-struct SharedEngine<D>(Rc<Stackful<D>>);
-
-impl<D: Driver> Engine for SharedEngine<D> {
-    fn adopt(&self, client: Client, ticket: Ticket) -> io::Result<()> {
-        self.0.adopt(client, ticket)
+impl Loop for Worker {
+    fn handle(&self) -> LoopHandle<Self> {
+        LoopHandle::new(&self.mailbox)
     }
 
-    fn close_idle(&self) {
-        let finished = self.0.parking.borrow_mut().take_finished(&self.0.reactor);
-        self.0.close_all(finished, "the server is stopping");
-        wake_all();
+    fn run(mut self) -> io::Result<()> {
+        match self.scheduler.take() {
+            Some(scheduler) => scheduler.with_own_loop(|| self.turn_until_quit()),
+            None => self.turn_until_quit(),
+        }
+    }
+
+    fn adopt(&mut self, client: Client, ticket: Ticket) {
+        if let Err(error) = self.try_adopt(client, ticket) {
+            warn_rarely!("cannot take another client: {error}");
+        }
+    }
+
+    fn close_idle(&mut self) {
+        self.coroutines.close_idle();
+    }
+
+    fn quit(&mut self) {
+        self.has_quit = true;
     }
 }

@@ -54,7 +54,9 @@ fn the_stack_pool_hands_out_the_newest_and_passes_on_what_it_cannot_keep() {
     let passed_on = Rc::default();
     let mut pool = StackPool::new(Growing(0, Rc::clone(&passed_on)), 2);
     let take_three = |pool: &mut StackPool<Growing>| [(); 3].map(|()| pool.take().unwrap());
-    take_three(&mut pool).into_iter().for_each(|stack| pool.give_back(stack));
+    for stack in take_three(&mut pool) {
+        pool.give_back(stack);
+    }
     assert_eq!(passed_on.get(), 3, "the third should go back to the source");
     assert_eq!(take_three(&mut pool).map(|stack| stack.size() >> 16), [2, 1, 4]);
 }
@@ -187,7 +189,9 @@ fn idle_connections_hold_no_stacks() {
     let flags = "--listen 127.0.0.1:0 --service echo --workers 0 --io level --light-guards off";
     let server = Server::start(command(SERVER).args(flags.split(' ')));
     let clients = Vec::from_iter((0..200).map(|_| server.connect()));
-    clients.iter().for_each(|client| exchange(client, "ping", "ping"));
+    for client in &clients {
+        exchange(client, "ping", "ping");
+    }
     let mappings =
         fs::read_to_string(format!("/proc/{}/maps", server.pid())).unwrap().lines().count();
     assert!(mappings < 200, "200 idle clients have left it with {mappings} mappings");

@@ -23,7 +23,9 @@ fn expect_clients_to_wait_for_run(flags: &str) {
     // Enough of them that each worker's listener is all but sure to be dealt one.
     let address = announced.recv().expect("the server starts");
     let mut clients = [(); 16].map(|()| TcpStream::connect(address).unwrap());
-    clients.iter_mut().for_each(|client| client.write_all(b"x").unwrap());
+    for client in &mut clients {
+        client.write_all(b"x").unwrap();
+    }
     clients[0].set_read_timeout(Some(Duration::from_millis(200))).unwrap();
     let early = clients[0].read(&mut [0]).map_err(|error| error.kind());
     assert_eq!(early, Err(ErrorKind::WouldBlock), "served too soon, with {flags}");

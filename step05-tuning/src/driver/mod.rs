@@ -1,10 +1,12 @@
 //! `--io`: the ways of moving bytes without blocking, behind one trait.
 
 mod edge;
+mod epoll;
 mod level;
 mod skip_reads;
 mod uring;
 
+use std::cell::RefCell;
 use std::io;
 use std::os::fd::BorrowedFd;
 use std::rc::Rc;
@@ -14,22 +16,22 @@ use five_servers_common::Buffer;
 use step01_blocking::Socket;
 use step02_single_reactor::Token;
 
-use crate::Tuning;
 use crate::buffer_pool::BufferPool;
+use crate::{Io, Tuning};
+use edge::Edge;
+use epoll::Epoll;
+use level::Level;
+use uring::Uring;
 
-pub(crate) use edge::Edge;
-pub(crate) use level::Level;
-pub(crate) use uring::Uring;
+/// A system call that writes to a socket.
+pub(crate) type Write<'a> = &'a mut dyn FnMut(&Socket) -> io::Result<()>;
 
-/// Owns one thread's sockets. No method but `wait` blocks: one that cannot go on fails with
-/// `WouldBlock`, and an event for that token follows when it is worth trying again.
-pub(crate) trait Driver: Sized + 'static {
-    /// Its name after `--io`.
-    const NAME: &str;
-
-    /// A driver for this thread.
-    fn new(tuning: &Tuning, buffers: &Rc<BufferPool>) -> io::Result<Self>;
-
+/// Owns one thread's sockets, whether they were accepted or are connecting.
+///
+/// No method but `wait` blocks. One that cannot go on fails with `WouldBlock`, and an event for that
+/// token follows when it is worth trying again. A read and a write may be held up at the same time.
+/// After an event, try both.
+pub(crate) trait Driver {
     /// Takes over a socket.
     fn attach(&mut self, socket: Socket) -> io::Result<Token>;
 
@@ -42,30 +44,26 @@ pub(crate) trait Driver: Sized + 'static {
     /// Appends to `input` some of what has arrived, and returns how much. Zero is end of file.
     fn receive(&mut self, token: Token, input: &mut Buffer) -> io::Result<usize>;
 
-    /// Takes some or all of `output`, to be sent.
+    /// Takes some or all of `output`, and sends it with no further help.
     fn send(&mut self, token: Token, output: &mut Buffer) -> io::Result<()> {
-        self.write_with(token, |socket| socket.send(output))
+        self.write_with(token, &mut |socket| socket.send(output))
     }
+
+    /// Makes `write`, behind all that `send` has taken.
+    fn write_with(&mut self, token: Token, write: Write) -> io::Result<()>;
 
     /// Whether the driver has input that `receive` has yet to be asked for.
     fn holds_input(&self, _token: Token) -> bool {
         false
     }
 
-    /// Whether the driver holds none of this connection's bytes, in either direction.
-    fn holds_nothing(&self, _token: Token) -> bool {
-        true
+    /// Whether `send` has taken output that has yet to reach the socket.
+    fn holds_output(&self, _token: Token) -> bool {
+        false
     }
 
-    /// Makes a system call that writes to the socket, behind all that `send` has taken.
-    fn write_with(
-        &mut self,
-        token: Token,
-        call: impl FnOnce(&Socket) -> io::Result<()>,
-    ) -> io::Result<()>;
-
-    /// Brings one event for `other`, as soon as `descriptor` is readable.
-    fn watch(&mut self, descriptor: BorrowedFd, other: Other) -> io::Result<()>;
+    /// Brings `event` once, as soon as `descriptor` is readable.
+    fn watch(&mut self, descriptor: BorrowedFd, event: Event) -> io::Result<()>;
 
     /// Sleeps until there are events or `deadline` has passed.
     fn wait(&mut self, deadline: Option<Instant>) -> io::Result<()>;
@@ -74,39 +72,51 @@ pub(crate) trait Driver: Sized + 'static {
     fn next_event(&mut self) -> Option<Event>;
 }
 
-/// Something to look at again.
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Event {
-    Socket(Token),
-    Other(Other),
+/// A driver for this thread.
+pub(crate) fn open(
+    tuning: &Tuning,
+    buffers: &Rc<BufferPool>,
+) -> io::Result<Box<RefCell<dyn Driver>>> {
+    Ok(match tuning.io {
+        Io::Level => Box::new(RefCell::new(Epoll::<Level>::new(tuning)?)),
+        Io::Edge => Box::new(RefCell::new(Epoll::<Edge>::new(tuning)?)),
+        Io::Uring | Io::Auto => Box::new(RefCell::new(Uring::new(tuning, buffers)?)),
+    })
 }
 
-/// A descriptor that is not a connection.
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Other {
-    /// Where the runtime's own wake-ups arrive.
-    Runtime,
-    /// The thread's own listener.
+/// Something to look at again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Event {
+    Socket(Token),
+    /// The worker's own listener.
     Listener,
+    /// The worker's mailbox.
+    Mailbox,
+    /// The epoll instance of step 4's scheduler.
+    Scheduler,
 }
 
 /// No slab grows large enough for its tokens to collide with these.
-const RUNTIME_KEY: u64 = u64::MAX;
-const LISTENER_KEY: u64 = u64::MAX - 1;
+const LISTENER_KEY: u64 = u64::MAX;
+const MAILBOX_KEY: u64 = u64::MAX - 1;
+const SCHEDULER_KEY: u64 = u64::MAX - 2;
 
 impl Event {
+    /// The 64 bits that the kernel keeps for us.
     fn key(self) -> u64 {
         match self {
             Self::Socket(token) => token.into(),
-            Self::Other(Other::Runtime) => RUNTIME_KEY,
-            Self::Other(Other::Listener) => LISTENER_KEY,
+            Self::Listener => LISTENER_KEY,
+            Self::Mailbox => MAILBOX_KEY,
+            Self::Scheduler => SCHEDULER_KEY,
         }
     }
 
     fn from_key(key: u64) -> Self {
         match key {
-            RUNTIME_KEY => Self::Other(Other::Runtime),
-            LISTENER_KEY => Self::Other(Other::Listener),
+            LISTENER_KEY => Self::Listener,
+            MAILBOX_KEY => Self::Mailbox,
+            SCHEDULER_KEY => Self::Scheduler,
             token => Self::Socket(token.into()),
         }
     }

@@ -33,7 +33,7 @@ struct Task {
 struct TaskWaker {
     task: Token,
     home: ThreadId,
-    /// Only touched at home. It keeps a task that is woken twice from being queued twice.
+    /// Keeps a task that is woken twice from being queued twice. Only its own thread uses this.
     is_queued: AtomicBool,
     wake_at_home: WakeAtHome,
 }
@@ -50,7 +50,7 @@ impl Wake for TaskWaker {
 }
 
 impl Executor {
-    /// `wake_at_home` must carry a waker to this thread, rouse the thread, and wake it there.
+    /// `wake_at_home` is called on other threads. It must get this thread to wake the waker.
     pub(super) fn new(wake_at_home: impl Fn(Waker) + Send + Sync + 'static) -> Self {
         Self { tasks: Slab::new(), wake_at_home: Arc::new(wake_at_home) }
     }

@@ -7,12 +7,8 @@ use five_servers_common::{Next, Session};
 use step01_blocking::Clock;
 
 use super::transport::Awaiting;
-use crate::driver::Driver;
 
-pub(super) async fn serve<D: Driver>(
-    transport: &mut Awaiting<'_, D>,
-    session: &mut Session,
-) -> io::Result<()> {
+pub(super) async fn serve(transport: &mut Awaiting<'_>, session: &mut Session) -> io::Result<()> {
     while let Some(clock) = answer(transport, session).await? {
         if transport.receive(session, clock).await? == 0 {
             session.input_ended();
@@ -21,14 +17,11 @@ pub(super) async fn serve<D: Driver>(
     linger(transport, session).await
 }
 
-async fn answer<D: Driver>(
-    transport: &mut Awaiting<'_, D>,
-    session: &mut Session,
-) -> io::Result<Option<Clock>> {
+async fn answer(transport: &mut Awaiting<'_>, session: &mut Session) -> io::Result<Option<Clock>> {
     loop {
         let next = session.advance();
         if !session.output.is_empty() {
-            transport.flush(&mut session.output).await?;
+            transport.flush_before(&next, &mut session.output).await?;
             session.output_drained();
         }
         match next {
@@ -43,10 +36,7 @@ async fn answer<D: Driver>(
     }
 }
 
-async fn linger<D: Driver>(
-    transport: &mut Awaiting<'_, D>,
-    session: &mut Session,
-) -> io::Result<()> {
+async fn linger(transport: &mut Awaiting<'_>, session: &mut Session) -> io::Result<()> {
     transport.end_output().await?;
     let mut clock = Clock::Restart;
     loop {

@@ -1,72 +1,53 @@
 //! Waiting by returning `Pending`, after leaving the task's waker with whatever will end the wait.
 
 use std::future::poll_fn;
+use std::io;
 use std::sync::{Arc, Mutex};
 use std::task::{Poll, Waker};
 use std::time::{Duration, Instant};
-use std::{io, mem};
 
-use five_servers_common::{Buffer, FileRange, Job, JobOutcome, Session};
+use five_servers_common::{Buffer, FileRange, Job, JobOutcome, Next, Session};
 use step01_blocking::Clock;
 use step02_single_reactor::deadline_after;
-use step04_coroutines::Direction;
 
 use super::Shared;
-use crate::driver::{Driver, would_block};
-use crate::gather_writes::Following;
-use crate::link::Link;
-
-/// Reads and writes that a task may make before it must let the others run.
-const BUDGET: u8 = 8;
+use crate::connection::{Connection, Progress};
 
 /// The methods of step 1's `Transport`, as `async fn`.
-pub(super) struct Awaiting<'a, D> {
-    link: Link<'a, D>,
-    shared: &'a Shared<D>,
-    calls_since_waiting: u8,
+pub(super) struct Awaiting<'a> {
+    pub(super) connection: Connection<'a>,
+    pub(super) shared: &'a Shared,
 }
 
-impl<'a, D: Driver> Awaiting<'a, D> {
-    pub(super) fn new(link: Link<'a, D>, shared: &'a Shared<D>) -> Self {
-        Self { link, shared, calls_since_waiting: 0 }
-    }
-
-    /// Gives up the thread until there is an event for the socket, or `deadline` has passed.
-    async fn wait(&mut self, deadline: Instant) {
+impl Awaiting<'_> {
+    /// Gives up the thread until this task is woken, or `deadline` has passed. `register` leaves the
+    /// waker with whoever will wake it.
+    async fn wait(&self, deadline: Instant, register: impl FnOnce(Waker)) {
         let waker = this_task().await;
         let timer = self.shared.timers.borrow_mut().add(deadline, waker.clone());
-        *self.shared.waiters.borrow_mut().entry(self.link.token) = Some(waker);
+        register(waker);
         until_woken().await;
         self.shared.timers.borrow_mut().cancel(timer);
-        self.calls_since_waiting = 0;
     }
 
-    /// Repeats a call until it succeeds, fails, or the client has been idle too long.
+    /// Repeats a call until it is done, or fails.
     async fn retry<T>(
         &mut self,
-        direction: Direction,
-        mut call: impl FnMut(&mut Link<'a, D>) -> io::Result<T>,
+        mut call: impl FnMut(&mut Connection) -> io::Result<Progress<T>>,
     ) -> io::Result<T> {
-        let mut is_first = true;
         loop {
-            match call(&mut self.link) {
-                result if !would_block(&result) => return result,
-                _ => {}
+            match call(&mut self.connection)? {
+                Progress::Done(value) => return Ok(value),
+                Progress::Yield => yield_now().await,
+                Progress::Blocked(direction) => {
+                    let deadline = self.connection.prepare_to_wait(direction)?;
+                    let (waiters, token) = (&self.shared.waiters, self.connection.token);
+                    let register =
+                        move |waker| waiters.borrow_mut().insert(token, direction, waker);
+                    self.wait(deadline, register).await;
+                }
             }
-            let deadline = self.link.prepare_to_wait(direction, mem::take(&mut is_first))?;
-            self.wait(deadline).await;
         }
-    }
-
-    async fn spend_budget(&mut self) {
-        self.calls_since_waiting += 1;
-        if self.calls_since_waiting > BUDGET {
-            self.wait(Instant::now()).await;
-        }
-    }
-
-    async fn send_held(&mut self) -> io::Result<()> {
-        self.retry(Direction::Write, |link| link.try_send_held(Following::Nothing)).await
     }
 
     /// Takes the whole session, so that `--park-idle` can take its buffers during the wait.
@@ -75,36 +56,45 @@ impl<'a, D: Driver> Awaiting<'a, D> {
         session: &mut Session,
         clock: Clock,
     ) -> io::Result<usize> {
-        self.send_held().await?;
-        self.spend_budget().await;
-        self.link.begin_reading(clock)?;
+        self.connection.begin_reading(clock)?;
         let reactor = &self.shared.reactor;
-        self.retry(Direction::Read, |link| {
-            let received = link.try_receive(&mut session.input);
-            if !would_block(&received) {
-                reactor.buffers.equip(&mut session.output);
-            } else if reactor.setup.tuning.park_idle {
-                link.give_back_buffers([&mut session.input, &mut session.output]);
+        self.retry(|connection| {
+            let progress = connection.receive(&mut session.input)?;
+            match progress {
+                Progress::Blocked(_) if reactor.setup.tuning.park_idle => {
+                    reactor.reclaim_buffers(session);
+                }
+                _ => reactor.buffers.equip(&mut session.output),
             }
-            received
+            Ok(progress)
         })
         .await
     }
 
-    pub(super) async fn flush(&mut self, output: &mut Buffer) -> io::Result<()> {
-        self.spend_budget().await;
-        self.retry(Direction::Write, |link| link.try_flush(output)).await
+    pub(super) async fn flush_before(
+        &mut self,
+        next: &Next,
+        output: &mut Buffer,
+    ) -> io::Result<()> {
+        self.retry(|connection| connection.flush(output, Some(next))).await
+    }
+
+    pub(super) async fn send_file(
+        &mut self,
+        mut file: FileRange,
+        output: &mut Buffer,
+    ) -> io::Result<()> {
+        self.retry(|connection| connection.send_file(&mut file, output)).await
     }
 
     pub(super) async fn end_output(&mut self) -> io::Result<()> {
-        self.retry(Direction::Write, Link::try_end_output).await
+        self.retry(|connection| connection.end_output()).await
     }
 
     pub(super) async fn sleep(&mut self, duration: Duration) -> io::Result<()> {
-        self.send_held().await?;
         let deadline = deadline_after(duration);
         loop {
-            self.wait(deadline).await;
+            self.wait(deadline, drop).await;
             if Instant::now() >= deadline {
                 return Ok(());
             }
@@ -112,7 +102,6 @@ impl<'a, D: Driver> Awaiting<'a, D> {
     }
 
     pub(super) async fn run_job(&mut self, job: Job) -> io::Result<JobOutcome> {
-        self.send_held().await?;
         let (ours, waker) = (Arc::new(Mutex::new(None)), this_task().await);
         let theirs = Arc::clone(&ours);
         let submitted = self.shared.reactor.setup.jobs.submit(move || {
@@ -123,23 +112,19 @@ impl<'a, D: Driver> Awaiting<'a, D> {
         if submitted.is_err() {
             return Ok(JobOutcome::Refused);
         }
-        Ok(poll_fn(|_| ours.lock().unwrap().take().map_or(Poll::Pending, Poll::Ready)).await)
-    }
-
-    pub(super) async fn send_file(
-        &mut self,
-        mut file: FileRange,
-        output: &mut Buffer,
-    ) -> io::Result<()> {
-        while !file.is_empty() {
-            self.retry(Direction::Write, |link| link.try_send_file(&mut file, output)).await?;
-            self.flush(output).await?;
-            if !file.is_empty() {
-                self.wait(Instant::now()).await;
+        loop {
+            if let Some(outcome) = ours.lock().unwrap().take() {
+                return Ok(outcome);
             }
+            until_woken().await;
         }
-        Ok(())
     }
+}
+
+/// Lets every other task that is ready run first.
+async fn yield_now() {
+    this_task().await.wake();
+    until_woken().await;
 }
 
 /// Our executor gives a task the same waker at every poll, so it is safe to keep.
@@ -150,7 +135,11 @@ fn this_task() -> impl Future<Output = Waker> {
 /// The one place where a task stops: the counterpart of step 4's `suspend`.
 fn until_woken() -> impl Future<Output = ()> {
     let mut has_stopped = false;
-    poll_fn(
-        move |_| if mem::replace(&mut has_stopped, true) { Poll::Ready(()) } else { Poll::Pending },
-    )
+    poll_fn(move |_| {
+        if has_stopped {
+            return Poll::Ready(());
+        }
+        has_stopped = true;
+        Poll::Pending
+    })
 }

@@ -24,10 +24,14 @@ impl BatchWait {
     /// How many completions to wait for, and for how many microseconds at most. `None` is a plain
     /// wait for the first.
     pub(super) fn plan(self) -> Option<(usize, u32)> {
-        // Each send completes as it is submitted, and counts. The kernel takes the number as a hint
-        // of how much work to do in one go, so without a limit it would feed on itself.
+        if self.received < SMALLEST_BATCH {
+            return None;
+        }
+        // A send completes as it is submitted, so those completions are counted in too. The kernel
+        // also takes `wanted` as a hint of how much work to do in one go. Without a limit, a large
+        // batch would bring a larger one, and each would keep its clients waiting longer.
         let wanted = (self.sends + self.received.min(LARGEST_BATCH)).min(2 * LARGEST_BATCH);
-        (self.received >= SMALLEST_BATCH).then_some((wanted, PATIENCE_MICROSECONDS))
+        Some((wanted, PATIENCE_MICROSECONDS))
     }
 }
 

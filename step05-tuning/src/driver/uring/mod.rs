@@ -23,7 +23,7 @@ use nix::errno::Errno;
 use step01_blocking::Socket;
 use step02_single_reactor::{Slab, Token};
 
-use super::{Driver, Event, Other, would_block};
+use super::{Driver, Event, Write, would_block};
 use crate::Tuning;
 use crate::buffer_pool::BufferPool;
 use ring::{Completion, Ring};
@@ -34,16 +34,17 @@ const BULK: usize = 4 * 1024;
 /// Batching a larger send saves nothing, and its bytes would leave the cache while it waited.
 const LARGEST_QUEUED_SEND: usize = 16 * 1024;
 
-pub(crate) struct Uring {
+pub(super) struct Uring {
     /// First, so that the kernel has let go before the sockets close.
     ring: Ring,
-    connections: Slab<Connection>,
+    connections: Slab<Entry>,
     /// Inboxes and outboxes. Kept apart, so that an idle connection has no room set aside for them.
     boxes: Slab<Buffer>,
     buffers: Rc<BufferPool>,
 }
 
-struct Connection {
+/// A socket, and the operations that the ring has under way for it.
+struct Entry {
     socket: Socket,
     /// What has been received and not yet asked for.
     inbox: Option<Token>,
@@ -76,15 +77,8 @@ enum Input {
 }
 
 impl Driver for Uring {
-    const NAME: &str = "uring";
-
-    fn new(tuning: &Tuning, buffers: &Rc<BufferPool>) -> io::Result<Self> {
-        let ring = Ring::new(tuning.batch_wait).map_err(explain)?;
-        Ok(Self { ring, connections: Slab::new(), boxes: Slab::new(), buffers: Rc::clone(buffers) })
-    }
-
     fn attach(&mut self, socket: Socket) -> io::Result<Token> {
-        Ok(self.connections.insert(Connection {
+        Ok(self.connections.insert(Entry {
             socket,
             inbox: None,
             outbox: None,
@@ -120,17 +114,20 @@ impl Driver for Uring {
 
     fn receive(&mut self, token: Token, input: &mut Buffer) -> io::Result<usize> {
         let connection = &mut self.connections[token];
-        if let Some(mut inbox) = connection.inbox.take().and_then(|inbox| self.boxes.remove(inbox))
-        {
+        if let Some(inbox) = connection.inbox.take() {
+            let mut inbox = self.boxes.remove(inbox).expect("the inbox is there");
             let count = inbox.len();
-            match input.is_empty() {
-                true => mem::swap(input, &mut inbox),
-                false => input.append(&inbox),
+            if input.is_empty() {
+                mem::swap(input, &mut inbox);
+            } else {
+                input.append(&inbox);
             }
             self.buffers.give_back(inbox);
             return Ok(count);
         }
-        connection.failure.map_or(Ok(()), Err)?;
+        if let Some(errno) = connection.failure {
+            return Err(errno.into());
+        }
         if connection.input == Input::Readable {
             connection.input = Input::Unwatched;
             let received = connection.socket.receive(input);
@@ -153,10 +150,10 @@ impl Driver for Uring {
         Err(ErrorKind::WouldBlock.into())
     }
 
-    /// Does not wait for the send. The coroutine can finish, and the next can have its stack.
+    /// Does not wait for the completion, so the coroutine can end and give up its stack.
     fn send(&mut self, token: Token, output: &mut Buffer) -> io::Result<()> {
         if output.len() > LARGEST_QUEUED_SEND {
-            return self.write_with(token, |socket| socket.send(output));
+            return self.write_with(token, &mut |socket| socket.send(output));
         }
         let connection = &mut self.connections[token];
         connection.claim_output()?;
@@ -169,29 +166,24 @@ impl Driver for Uring {
         self.connections[token].inbox.is_some()
     }
 
-    fn holds_nothing(&self, token: Token) -> bool {
-        let connection = &self.connections[token];
-        !connection.is_sending && connection.inbox.is_none()
+    fn holds_output(&self, token: Token) -> bool {
+        self.connections[token].is_sending
     }
 
-    fn write_with(
-        &mut self,
-        token: Token,
-        call: impl FnOnce(&Socket) -> io::Result<()>,
-    ) -> io::Result<()> {
+    fn write_with(&mut self, token: Token, write: Write) -> io::Result<()> {
         let connection = &mut self.connections[token];
         connection.claim_output()?;
         // This call may be a long one, and others' small replies should not wait behind it.
         self.ring.hurry_sends();
-        let written = call(&connection.socket);
+        let written = write(&connection.socket);
         if would_block(&written) {
             self.watch_for_room(token);
         }
         written
     }
 
-    fn watch(&mut self, descriptor: BorrowedFd, other: Other) -> io::Result<()> {
-        self.ring.poll_input(descriptor, Event::Other(other));
+    fn watch(&mut self, descriptor: BorrowedFd, event: Event) -> io::Result<()> {
+        self.ring.poll_input(descriptor, event);
         Ok(())
     }
 
@@ -202,11 +194,11 @@ impl Driver for Uring {
     fn next_event(&mut self) -> Option<Event> {
         loop {
             let (token, is_news) = match self.ring.next_completion()? {
-                Completion::Readable(Event::Other(other)) => return Some(Event::Other(other)),
                 Completion::Readable(Event::Socket(token)) => {
                     self.connections[token].input = Input::Readable;
                     (token, true)
                 }
+                Completion::Readable(other) => return Some(other),
                 Completion::Room { token, is_last } => {
                     self.on_room(token, is_last);
                     (token, true)
@@ -229,6 +221,11 @@ impl Driver for Uring {
 }
 
 impl Uring {
+    pub(super) fn new(tuning: &Tuning, buffers: &Rc<BufferPool>) -> io::Result<Self> {
+        let ring = Ring::new(tuning.batch_wait).map_err(explain)?;
+        Ok(Self { ring, connections: Slab::new(), boxes: Slab::new(), buffers: Rc::clone(buffers) })
+    }
+
     fn on_received(&mut self, token: Token, result: nix::Result<usize>, is_last: bool) {
         let connection = &mut self.connections[token];
         if is_last {
@@ -255,7 +252,7 @@ impl Uring {
         }
     }
 
-    /// Returns whether the connection needs to know.
+    /// Returns whether the connection needs an event: it is waiting to write, or the send failed.
     fn on_sent(&mut self, token: Token, rest: Buffer, result: nix::Result<()>) -> bool {
         let connection = &mut self.connections[token];
         if result.is_ok() && !rest.is_empty() && !connection.is_detached {
@@ -271,7 +268,8 @@ impl Uring {
 
     fn watch_for_room(&mut self, token: Token) {
         let connection = &mut self.connections[token];
-        if !mem::replace(&mut connection.is_polling, true) {
+        if !connection.is_polling {
+            connection.is_polling = true;
             self.ring.poll_room(connection.socket.as_fd(), token);
         }
     }
@@ -279,20 +277,23 @@ impl Uring {
     fn on_room(&mut self, token: Token, is_last: bool) {
         let connection = &mut self.connections[token];
         connection.is_polling = !is_last;
-        if let Some(rest) = connection.outbox.take().and_then(|outbox| self.boxes.remove(outbox)) {
+        if let Some(outbox) = connection.outbox.take() {
+            let rest = self.boxes.remove(outbox).expect("the outbox is there");
             self.ring.send(connection.socket.as_fd(), token, rest);
         }
     }
 
     fn close_if_unused(&mut self, token: Token) {
-        if !self.connections[token].is_in_use() {
-            let inbox = self.connections.remove(token).and_then(|closed| closed.inbox);
-            inbox.and_then(|inbox| self.boxes.remove(inbox));
+        if self.connections[token].is_in_use() {
+            return;
+        }
+        if let Some(Entry { inbox: Some(inbox), .. }) = self.connections.remove(token) {
+            self.boxes.remove(inbox);
         }
     }
 }
 
-impl Connection {
+impl Entry {
     fn is_in_use(&self) -> bool {
         self.is_sending
             || self.is_polling

@@ -15,7 +15,8 @@ use nix::sys::mman::{MapFlags, ProtFlags, mmap_anonymous, munmap};
 pub(super) const GROUP: u16 = 0;
 /// A power of two, as the kernel requires.
 const COUNT: u16 = 512;
-/// A cache line over a power of two, or the starts of all the buffers would share one cache set.
+/// One cache line more than a power of two. With a power of two, the starts of all the buffers would
+/// compete for the same few places in the processor's cache.
 pub(super) const SIZE: usize = 2 * 1024 + 64;
 const QUEUE_BYTES: usize = COUNT as usize * size_of::<BufRingEntry>();
 const TOTAL_BYTES: usize = QUEUE_BYTES + COUNT as usize * SIZE;
@@ -39,7 +40,9 @@ impl ProvidedBuffers {
         // SAFETY: the kernel picks the address, so the mapping replaces nothing.
         let memory = unsafe { mmap_anonymous(None, LENGTH, access, MapFlags::MAP_PRIVATE) }?;
         let mut buffers = Self { memory, tail: 0, lent: None };
-        (0..COUNT).for_each(|id| buffers.offer(id));
+        for id in 0..COUNT {
+            buffers.offer(id);
+        }
         // SAFETY: the queue is page-aligned and has `COUNT` entries, and the caller keeps it alive.
         unsafe { ring.register_buf_ring_with_flags(memory.as_ptr() as u64, COUNT, GROUP, 0) }?;
         Ok(buffers)
@@ -89,7 +92,8 @@ impl ProvidedBuffers {
 
 impl Drop for ProvidedBuffers {
     fn drop(&mut self) {
-        // SAFETY: the mapping is ours, and the caller of `register` has seen the kernel off it.
+        // SAFETY: the mapping is ours, and by the promise made to `register` the kernel is done
+        // with it.
         let _ = unsafe { munmap(self.memory, TOTAL_BYTES) };
     }
 }

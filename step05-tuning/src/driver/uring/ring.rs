@@ -21,9 +21,12 @@ use crate::driver::Event;
 
 const SUBMISSION_SLOTS: u32 = 512;
 const COMPLETION_SLOTS: u32 = 2048;
+/// Stands in for no deadline.
+const LONGEST_WAIT: Duration = Duration::from_secs(3600);
 
-/// An operation's 64 bits of `user_data` are a token, with its kind in three bits that no slab grows
-/// large enough to use. A poll for input has its event's key, whatever that has there.
+/// Each operation carries 64 bits of `user_data`, which come back in its completion. We put a token
+/// there, and the operation's kind in the top three bits of the token's index, which no slab grows
+/// large enough to use. A poll for input carries an event's key, with all or none of those bits set.
 const KIND: u64 = 0b111 << 29;
 const RECEIVE: u64 = 1 << 29;
 const SEND: u64 = 2 << 29;
@@ -85,14 +88,13 @@ impl Ring {
         let provided = unsafe { ProvidedBuffers::register(&ring.submitter()) }?;
         let waits_for_batches = batch_wait && ring.params().is_feature_min_timeout();
         let lent = ManuallyDrop::new(Lent { provided, sends: Slab::new() });
-        let (overflow, last_turn) = Default::default();
         Ok(Self {
             ring,
             lent,
-            overflow,
+            overflow: VecDeque::new(),
             has_queued_sends: false,
             batch: 0,
-            last_turn,
+            last_turn: BatchWait::default(),
             waits_for_batches,
         })
     }
@@ -121,8 +123,9 @@ impl Ring {
         self.queue(poll.build().user_data(event.key()));
     }
 
-    /// Completes whenever room is made. Every poll in a ring also asks for `POLLRDHUP`, so after a
-    /// half-close one that completes once would do so at once, each time. This kind reports edges.
+    /// Completes each time that room is made. A one-shot poll would not do: the kernel adds
+    /// `POLLRDHUP` to every poll in a ring, so after a half-close each would complete at once, and
+    /// we would spin. A multishot poll reports only changes.
     pub(super) fn poll_room(&mut self, socket: BorrowedFd, token: Token) {
         let poll = opcode::PollAdd::new(Fd(socket.as_raw_fd()), libc::POLLOUT as u32);
         self.queue(poll.multi(true).build().user_data(u64::from(token) | ROOM));
@@ -162,16 +165,22 @@ impl Ring {
         self.lent.provided.give_back();
         self.has_queued_sends = false;
         let deadline = if self.submit_overflow()? { deadline } else { Some(Instant::now()) };
-        let left = deadline
-            .map_or(Duration::from_secs(3600), |d| d.saturating_duration_since(Instant::now()));
-        let plan = mem::take(&mut self.last_turn).plan();
-        let is_useful = |&(_, patience): &(_, u32)| left.as_micros() > patience.into();
-        let (wanted, patience) =
-            plan.filter(|plan| self.waits_for_batches && is_useful(plan)).unwrap_or((1, 0));
+        let left = match deadline {
+            Some(deadline) => deadline.saturating_duration_since(Instant::now()),
+            None => LONGEST_WAIT,
+        };
+        let (wanted, patience) = match mem::take(&mut self.last_turn).plan() {
+            Some((wanted, patience))
+                if self.waits_for_batches && left.as_micros() > patience.into() =>
+            {
+                (wanted, patience)
+            }
+            _ => (1, 0),
+        };
         let timeout = Timespec::from(left);
         let arguments = SubmitArgs::new().timespec(&timeout).min_wait_usec(patience);
         match self.ring.submitter().submit_with_args(wanted, &arguments) {
-            Err(error) if !is_passing(&error) => return Err(error),
+            Err(error) if !is_temporary(&error) => return Err(error),
             _ => self.batch = self.ring.completion().len(),
         }
         log::trace!("io_uring_enter: {} completed", self.batch);
@@ -184,7 +193,7 @@ impl Ring {
             if self.try_push(&operation) {
                 self.overflow.pop_front();
             } else if let Err(error) = self.ring.submit() {
-                return if is_passing(&error) { Ok(false) } else { Err(error) };
+                return if is_temporary(&error) { Ok(false) } else { Err(error) };
             }
         }
         Ok(true)
@@ -213,7 +222,11 @@ impl Ring {
                     let (token, mut rest) = self.lent.sends.remove(token)?;
                     let result = match result {
                         Err(Errno::EAGAIN) => Ok(()),
-                        result => result.map(|sent| rest.consume(sent)),
+                        Err(errno) => Err(errno),
+                        Ok(sent) => {
+                            rest.consume(sent);
+                            Ok(())
+                        }
                     };
                     Completion::Sent { token, rest, result }
                 }
@@ -237,12 +250,12 @@ impl Drop for Ring {
             Err(error) if error.kind() != io::ErrorKind::NotFound => {}
             // SAFETY: every operation that was submitted has ended. Those still queued never start,
             // because we do not enter the ring again. Nor do we use `lent` after this.
-            _ => mem::drop(unsafe { ManuallyDrop::take(&mut self.lent) }),
+            _ => drop(unsafe { ManuallyDrop::take(&mut self.lent) }),
         }
     }
 }
 
 /// The time ran out, a signal arrived, or the kernel wants completions taken before it goes on.
-fn is_passing(error: &io::Error) -> bool {
+fn is_temporary(error: &io::Error) -> bool {
     matches!(error.raw_os_error(), Some(libc::ETIME | libc::EINTR | libc::EBUSY | libc::EAGAIN))
 }

@@ -1,0 +1,197 @@
+//! One connection's reads and writes, with all the rules for them: the budget, the idle clock and
+//! the shutdown.
+//!
+//! Nothing here waits. A call that cannot finish says why, and is made again later. Waiting is the
+//! one thing that the two kinds of coroutine do differently.
+
+use std::io::{self, ErrorKind};
+use std::net::SocketAddr;
+use std::time::Instant;
+
+use five_servers_common::{Buffer, FileRange, Next, Session, Ticket};
+use nix::sys::socket::Shutdown;
+use step01_blocking::{Clock, IdleClock};
+use step02_single_reactor::Token;
+use step04_coroutines::Direction;
+
+use crate::driver::would_block;
+use crate::reactor::Reactor;
+use crate::{gather_writes, sendfile};
+
+/// Calls that a connection may make without waiting, before it must let the others run.
+const BUDGET: u8 = 8;
+
+/// How far a call has got.
+pub(crate) enum Progress<T> {
+    Done(T),
+    /// Wait for an event, or until [`Connection::prepare_to_wait`] says, and call again.
+    Blocked(Direction),
+    /// Let the other connections run, and call again.
+    Yield,
+}
+
+/// A client whose socket the driver has taken over.
+pub(crate) struct Newcomer {
+    pub(crate) token: Token,
+    pub(crate) ticket: Ticket,
+    pub(crate) peer: SocketAddr,
+    pub(crate) local: SocketAddr,
+}
+
+pub(crate) struct Connection<'a> {
+    reactor: &'a Reactor,
+    pub(crate) token: Token,
+    pub(crate) idle: IdleClock,
+    budget: u8,
+    /// Whether the call under way has already waited once.
+    has_waited: bool,
+}
+
+impl<'a> Connection<'a> {
+    pub(crate) fn new(reactor: &'a Reactor, token: Token, idle: IdleClock) -> Self {
+        Self { reactor, token, idle, budget: BUDGET, has_waited: false }
+    }
+
+    pub(crate) fn open(reactor: &'a Reactor, newcomer: Newcomer) -> (Self, Session) {
+        let Newcomer { token, ticket, peer, local } = newcomer;
+        let session = Session::open(ticket, peer, local, || reactor.setup.services.make());
+        (Self::new(reactor, token, IdleClock::new(reactor.setup.idle_timeout)), session)
+    }
+
+    /// Closes the socket, once serving it has ended with `outcome`.
+    pub(crate) fn close(&self, session: &mut Session, outcome: io::Result<()>) {
+        if let Err(error) = outcome {
+            log::debug!("{}: {error}", session.name());
+        }
+        self.reactor.reclaim_buffers(session);
+        self.reactor.driver().detach(self.token);
+    }
+
+    /// Comes once before each [`receive`](Self::receive), however often that has to be called.
+    pub(crate) fn begin_reading(&mut self, clock: Clock) -> io::Result<()> {
+        self.idle.begin_wait(clock, self.reactor.driver().socket(self.token))
+    }
+
+    /// Appends to `input` some of what has arrived, and returns how much. Zero is end of file.
+    pub(crate) fn receive(&mut self, input: &mut Buffer) -> io::Result<Progress<usize>> {
+        self.attempt(Direction::Read, |&mut Self { reactor, token, .. }| {
+            reactor.buffers.equip(input);
+            let received = reactor.driver().receive(token, input);
+            // A server that is stopping does not wait for a request that has not begun.
+            let is_between_requests = would_block(&received) && input.is_empty();
+            if reactor.server.is_stopping() && is_between_requests && reactor.is_quiet(token) {
+                return Ok(0);
+            }
+            received
+        })
+    }
+
+    /// Sends all of `output`. `next` is what the connection will do afterwards, if that is known.
+    pub(crate) fn flush(
+        &mut self,
+        output: &mut Buffer,
+        next: Option<&Next>,
+    ) -> io::Result<Progress<()>> {
+        let more_follows = self.reactor.setup.tuning.gather_writes
+            && next.is_some_and(|next| gather_writes::can_share_a_packet(output, next));
+        self.attempt(Direction::Write, |this| this.send_all(output, more_follows))
+    }
+
+    /// Sends `file`, and lets the other connections run after each piece of it.
+    pub(crate) fn send_file(
+        &mut self,
+        file: &mut FileRange,
+        output: &mut Buffer,
+    ) -> io::Result<Progress<()>> {
+        let progress = self.attempt(Direction::Write, |this| {
+            // Otherwise the last call was blocked while it sent a piece that it had copied.
+            if output.is_empty() && !file.is_empty() {
+                this.send_or_copy_piece(file, output)?;
+            }
+            this.send_all(output, false)
+        })?;
+        match progress {
+            Progress::Done(()) if !file.is_empty() => {
+                self.budget = BUDGET;
+                Ok(Progress::Yield)
+            }
+            progress => Ok(progress),
+        }
+    }
+
+    /// Sends end of file.
+    pub(crate) fn end_output(&mut self) -> io::Result<Progress<()>> {
+        self.attempt(Direction::Write, |&mut Self { reactor, token, .. }| {
+            reactor.driver().write_with(token, &mut |socket| socket.shut_down(Shutdown::Write))
+        })
+    }
+
+    /// Says how long the wait after [`Progress::Blocked`] may last, or fails if the client has been
+    /// idle too long. We read the time only here, so a write that does not block never pays for it.
+    pub(crate) fn prepare_to_wait(&mut self, direction: Direction) -> io::Result<Instant> {
+        if self.has_waited {
+            let checked = self.idle.check(self.reactor.driver().socket(self.token));
+            // Input that the driver has yet to report came in time, and it is we who are late.
+            let is_excused = || direction == Direction::Read && self.reactor.has_input(self.token);
+            if let Err(error) = checked
+                && !is_excused()
+            {
+                return Err(error);
+            }
+        } else if direction == Direction::Write {
+            self.idle.restart();
+        }
+        self.has_waited = true;
+        Ok(self.idle.next_check())
+    }
+
+    /// Makes `call`, unless this connection has had its share of the turn.
+    fn attempt<T>(
+        &mut self,
+        direction: Direction,
+        call: impl FnOnce(&mut Self) -> io::Result<T>,
+    ) -> io::Result<Progress<T>> {
+        if self.budget == 0 {
+            self.budget = BUDGET;
+            return Ok(Progress::Yield);
+        }
+        self.budget -= 1;
+        match call(self) {
+            Ok(value) => {
+                self.has_waited = false;
+                Ok(Progress::Done(value))
+            }
+            Err(error) if error.kind() == ErrorKind::WouldBlock => {
+                self.budget = BUDGET;
+                Ok(Progress::Blocked(direction))
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    fn send_all(&mut self, output: &mut Buffer, more_follows: bool) -> io::Result<()> {
+        let mut driver = self.reactor.driver();
+        while !output.is_empty() {
+            if more_follows {
+                driver.write_with(self.token, &mut |socket| gather_writes::send(socket, output))?;
+            } else {
+                driver.send(self.token, output)?;
+            }
+            if !output.is_empty() {
+                self.idle.restart();
+            }
+        }
+        Ok(())
+    }
+
+    fn send_or_copy_piece(&self, file: &mut FileRange, output: &mut Buffer) -> io::Result<()> {
+        if self.reactor.setup.tuning.sendfile {
+            let mut driver = self.reactor.driver();
+            match driver.write_with(self.token, &mut |socket| sendfile::send_some(socket, file)) {
+                Err(error) if error.kind() == ErrorKind::Unsupported => {}
+                sent => return sent,
+            }
+        }
+        file.copy_chunk(output)
+    }
+}

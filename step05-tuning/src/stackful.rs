@@ -1,0 +1,232 @@
+//! `--runtime stackful`: step 1's `serve` on step 4's coroutines, which wait for the driver's events.
+
+use std::cell::RefCell;
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use five_servers_common::{Buffer, FileRange, Job, JobOutcome, Next, Session, warn_rarely};
+use step01_blocking::{Clock, Transport, answer, linger, serve};
+use step02_single_reactor::Token;
+use step04_coroutines::{FreshStacks, Scheduler, Waker, start, wait, wake_all, yield_now};
+
+use crate::connection::{Connection, Newcomer, Progress};
+use crate::driver::Event;
+use crate::parking::{Parked, Parking};
+use crate::reactor::{Reactor, sooner};
+use crate::waiters::Waiters;
+use crate::worker::Coroutines;
+use crate::{LightlyGuardedStacks, StackPool};
+
+const MOST_SPARE_STACKS: usize = 256;
+
+pub(crate) struct Stackful {
+    shared: Rc<Shared>,
+    /// The scheduler's own epoll instance, for jobs and for any sockets that a service opens.
+    scheduler_epoll: OwnedFd,
+}
+
+/// What a thread's coroutines share.
+struct Shared {
+    reactor: Rc<Reactor>,
+    waiters: RefCell<Waiters<Waker>>,
+    parking: RefCell<Parking>,
+}
+
+impl Stackful {
+    /// Also returns the scheduler, which must be running whenever this is used.
+    pub(crate) fn new(reactor: &Rc<Reactor>) -> io::Result<(Self, Scheduler)> {
+        let tuning = &reactor.setup.tuning;
+        let size = tuning.stacks.stack_size;
+        let spare = if tuning.stack_pool { MOST_SPARE_STACKS } else { 0 };
+        let scheduler = Scheduler::new()?.jobs(reactor.setup.jobs.clone());
+        let scheduler = if tuning.light_guards {
+            scheduler.stacks(StackPool::new(LightlyGuardedStacks(size), spare))
+        } else {
+            scheduler.stacks(StackPool::new(FreshStacks(size), spare))
+        };
+        let scheduler_epoll = scheduler.readiness().descriptor()?;
+        reactor.driver().watch(scheduler_epoll.as_fd(), Event::Scheduler)?;
+        let shared = Shared {
+            reactor: Rc::clone(reactor),
+            waiters: RefCell::new(Waiters::new()),
+            parking: RefCell::new(Parking::new(reactor.setup.idle_timeout)),
+        };
+        Ok((Self { shared: Rc::new(shared), scheduler_epoll }, scheduler))
+    }
+}
+
+impl Coroutines for Stackful {
+    fn serve(&mut self, newcomer: Newcomer) -> io::Result<()> {
+        let shared = Rc::clone(&self.shared);
+        start(move || {
+            let (connection, session) = Connection::open(&shared.reactor, newcomer);
+            shared.run(connection, session, false);
+        })
+    }
+
+    fn wake(&mut self, token: Token) {
+        if self.shared.parking.borrow().holds(token) {
+            let shared = Rc::clone(&self.shared);
+            if let Err(error) = start(move || shared.unpark(token)) {
+                warn_rarely!("a client must wait: {error}");
+                self.shared.parking.borrow_mut().postpone(token);
+            }
+        } else {
+            for waker in self.shared.waiters.borrow_mut().take(token) {
+                waker.wake();
+            }
+        }
+    }
+
+    fn run_ready(&mut self) -> Option<Instant> {
+        let postponed = self.shared.parking.borrow_mut().take_postponed();
+        for token in postponed {
+            self.wake(token);
+        }
+        let expired = self.shared.parking.borrow_mut().take_expired(&self.shared.reactor);
+        self.shared.close_parked(expired, "idle for too long");
+
+        let next_timer = step04_coroutines::run_ready();
+        sooner(next_timer, self.shared.parking.borrow().next_deadline())
+    }
+
+    fn close_idle(&mut self) {
+        let finished = self.shared.parking.borrow_mut().take_finished(&self.shared.reactor);
+        self.shared.close_parked(finished, "the server is stopping");
+        wake_all();
+    }
+
+    fn poll_scheduler(&mut self) -> io::Result<()> {
+        step04_coroutines::poll_descriptors()?;
+        self.shared.reactor.driver().watch(self.scheduler_epoll.as_fd(), Event::Scheduler)
+    }
+}
+
+impl Shared {
+    /// The body of the coroutine that an event starts for a parked connection.
+    fn unpark(&self, token: Token) {
+        let Parked { token, session, idle } = self.parking.borrow_mut().take(token);
+        self.run(Connection::new(&self.reactor, token, idle), session, true);
+    }
+
+    /// Serves a connection until it closes or is parked.
+    fn run(&self, connection: Connection, mut session: Session, was_parked: bool) {
+        self.reactor.buffers.equip(&mut session.output);
+        let mut transport = Suspending { connection, waiters: &self.waiters };
+        let outcome = if self.reactor.setup.tuning.park_idle {
+            serve_until_idle(&mut transport, &mut session, was_parked)
+        } else {
+            serve(&mut transport, &mut session).map(|()| Then::Close)
+        };
+        match outcome {
+            Ok(Then::Park) => {
+                let Connection { token, idle, .. } = transport.connection;
+                self.reactor.reclaim_buffers(&mut session);
+                self.parking.borrow_mut().park(Parked { token, session, idle });
+            }
+            Ok(Then::Close) => transport.connection.close(&mut session, Ok(())),
+            Err(error) => transport.connection.close(&mut session, Err(error)),
+        }
+    }
+
+    fn close_parked(&self, connections: Vec<Parked>, reason: &str) {
+        for Parked { token, session, .. } in connections {
+            log::debug!("{}: {reason}", session.name());
+            self.reactor.driver().detach(token);
+        }
+    }
+}
+
+/// How a coroutine's time with a connection ended.
+enum Then {
+    Park,
+    Close,
+}
+
+/// Step 1's `serve`, but it returns where that would wait for input.
+fn serve_until_idle(
+    transport: &mut Suspending,
+    session: &mut Session,
+    was_parked: bool,
+) -> io::Result<Then> {
+    // A parked connection has answered all that it had, and begins by reading.
+    let mut must_answer = !was_parked;
+    loop {
+        if must_answer {
+            let Some(clock) = answer(transport, session)? else {
+                linger(transport, session)?;
+                return Ok(Then::Close);
+            };
+            transport.connection.begin_reading(clock)?;
+        }
+        let progress = transport.connection.receive(&mut session.input)?;
+        must_answer = matches!(progress, Progress::Done(_));
+        match progress {
+            Progress::Done(0) => session.input_ended(),
+            Progress::Done(_) => {}
+            Progress::Blocked(_) => return Ok(Then::Park),
+            Progress::Yield => yield_now()?,
+        }
+    }
+}
+
+/// A [`Transport`] that waits by suspending the coroutine.
+struct Suspending<'a> {
+    connection: Connection<'a>,
+    waiters: &'a RefCell<Waiters<Waker>>,
+}
+
+impl Suspending<'_> {
+    /// Repeats a call until it is done, or fails.
+    fn retry<T>(
+        &mut self,
+        mut call: impl FnMut(&mut Connection) -> io::Result<Progress<T>>,
+    ) -> io::Result<T> {
+        loop {
+            match call(&mut self.connection)? {
+                Progress::Done(value) => return Ok(value),
+                Progress::Yield => yield_now()?,
+                Progress::Blocked(direction) => {
+                    let deadline = self.connection.prepare_to_wait(direction)?;
+                    wait(Some(deadline), |waker| {
+                        self.waiters.borrow_mut().insert(self.connection.token, direction, waker);
+                        Ok(())
+                    })?;
+                }
+            }
+        }
+    }
+}
+
+impl Transport for Suspending<'_> {
+    fn receive(&mut self, input: &mut Buffer, clock: Clock) -> io::Result<usize> {
+        self.connection.begin_reading(clock)?;
+        self.retry(|connection| connection.receive(input))
+    }
+
+    fn flush(&mut self, output: &mut Buffer) -> io::Result<()> {
+        self.retry(|connection| connection.flush(output, None))
+    }
+
+    fn flush_before(&mut self, next: &Next, output: &mut Buffer) -> io::Result<()> {
+        self.retry(|connection| connection.flush(output, Some(next)))
+    }
+
+    fn send_file(&mut self, mut file: FileRange, output: &mut Buffer) -> io::Result<()> {
+        self.retry(|connection| connection.send_file(&mut file, output))
+    }
+
+    fn end_output(&mut self) -> io::Result<()> {
+        self.retry(|connection| connection.end_output())
+    }
+
+    fn sleep(&mut self, duration: Duration) -> io::Result<()> {
+        step04_coroutines::sleep(duration)
+    }
+
+    fn run_job(&mut self, job: Job) -> io::Result<JobOutcome> {
+        step04_coroutines::run_job(job)
+    }
+}
