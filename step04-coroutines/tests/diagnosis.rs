@@ -223,8 +223,12 @@ fn a_smaller_stack_size_is_refused_with_the_reason() {
 fn running_out_of_mappings_names_the_setting_and_is_survivable() {
     let limit = std::fs::read_to_string("/proc/sys/vm/max_map_count").unwrap();
     let limit: usize = limit.trim().parse().unwrap();
-    if limit > 1 << 22 || env::var_os("FIVE_SERVERS_EMULATED").is_some() {
-        return eprintln!("skipped: the limit is too high to reach, or an emulator would share it");
+    if limit > 1 << 22 {
+        return five_servers_examples::skip("vm.max_map_count is too high to reach");
+    } else if env::var_os("FIVE_SERVERS_EMULATED").is_some() {
+        return five_servers_examples::skip(
+            "it is running under emulation, which shares the limit",
+        );
     }
     let output = in_own_process(|| {
         let mut stacks = Vec::with_capacity(limit);

@@ -1,17 +1,16 @@
 //! Light guards take no mappings, and still guard. `.ci/full` runs the whole million.
 
-use std::io::Write;
 use std::os::unix::process::ExitStatusExt;
 
-use five_servers_examples::{example, run};
+use five_servers_examples::{example, has_kernel, run};
 use step05_tuning::LightlyGuardedStacks;
 
 #[test]
 fn more_stacks_than_mprotect_allows_share_a_few_mappings() {
-    if !LightlyGuardedStacks::are_available() {
-        let _ = writeln!(std::io::stderr(), "skipped a test that needs MADV_GUARD_INSTALL");
+    if !has_kernel([6, 13]) {
         return;
     }
+    assert!(LightlyGuardedStacks::are_available());
     let output = run(example("million_coroutines").args(["--count", "34000"]));
     assert!(output.status.success(), "{output:#?}");
     let rest = output.stdout.strip_prefix("34000 coroutines alive, in ").expect("the count");

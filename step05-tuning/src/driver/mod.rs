@@ -4,6 +4,8 @@ mod edge;
 mod epoll;
 mod level;
 mod skip_reads;
+#[cfg(test)]
+mod tests;
 mod uring;
 
 use std::cell::RefCell;

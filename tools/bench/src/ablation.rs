@@ -1,5 +1,7 @@
 //! Step05 with one thing changed at a time.
 
+use five_servers_harness::course::ALL_OFF;
+
 /// One change, measured on each of its workloads beside its baseline.
 pub(crate) struct Row {
     pub(crate) label: &'static str,
@@ -12,9 +14,6 @@ pub(crate) struct Row {
 
 /// The most rounds that a row gets on one workload.
 pub(crate) const ROUNDS: usize = 11;
-
-const ALL_OFF: &str = "--io level --skip-reads off --stack-pool off --light-guards off \
-                       --buffer-pool off --park-idle off --sendfile off --gather-writes off";
 
 /// Rows with the same baseline and workload share their rounds.
 #[rustfmt::skip]

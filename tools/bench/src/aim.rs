@@ -147,8 +147,9 @@ fn loopback(text: &str) -> Result<SocketAddr, String> {
 }
 
 fn path(text: &str) -> Result<String, &'static str> {
-    match text.starts_with('/') && text.bytes().all(|byte| byte.is_ascii_graphic()) {
-        true => Ok(text.to_owned()),
-        false => Err("expected a path that begins with /, with spaces and the like as %20"),
+    if text.starts_with('/') && text.bytes().all(|byte| byte.is_ascii_graphic()) {
+        Ok(text.to_owned())
+    } else {
+        Err("expected a path that begins with /, with spaces and the like as %20")
     }
 }

@@ -6,12 +6,14 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use five_servers_harness::cargo::target_folder;
+use five_servers_harness::course::repository;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use crate::options::BenchOptions;
 use crate::plan::{self, Plan};
 use crate::results::{FORMAT, Results};
-use crate::server::{Stage, repository, target_folder};
+use crate::server::Stage;
 use crate::{experiment, machine, report};
 
 /// On a machine too slow to finish in this time, workloads lose their later rounds.

@@ -139,7 +139,7 @@ impl<'a> Runner<'a> {
         if self.entry.failure.is_none()
             && let Err(error) = action(self)
         {
-            let death = self.server.take().and_then(|mut server| server.ensure_running().err());
+            let death = self.server.take().and_then(|server| server.ensure_running().err());
             self.entry.failure = Some(format!("{:#}", death.unwrap_or(error)));
         }
     }

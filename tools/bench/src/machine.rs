@@ -4,8 +4,9 @@ use std::fs;
 use std::process::Command;
 
 use anyhow::Result;
+pub(crate) use five_servers_harness::machine::raise_descriptor_limit;
+use five_servers_harness::machine::setting;
 use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::unistd::Pid;
 
 use crate::results::Machine;
@@ -59,13 +60,6 @@ pub(crate) fn pin(cores: &[usize]) -> Result<()> {
     Ok(sched_setaffinity(THIS_THREAD, &set)?)
 }
 
-/// Raises the soft limit on descriptors to the hard one, and returns it.
-pub(crate) fn raise_descriptor_limit() -> Result<u64> {
-    let (_, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
-    setrlimit(Resource::RLIMIT_NOFILE, hard, hard)?;
-    Ok(hard)
-}
-
 /// How many connections fit under a limit on descriptors.
 pub(crate) fn room_for_connections(limit: u64) -> usize {
     limit.saturating_sub(SPARE_DESCRIPTORS).max(limit / 4) as usize
@@ -74,12 +68,12 @@ pub(crate) fn room_for_connections(limit: u64) -> usize {
 pub(crate) fn describe(cores: &Cores, descriptor_limit: u64) -> Result<Machine> {
     let processors = fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
     let model = processors.lines().find_map(|it| it.strip_prefix("model name")?.split_once(": "));
-    let release = fs::read_to_string("/proc/sys/kernel/osrelease")?;
+    let release = setting("kernel/osrelease");
     Ok(Machine {
         processor: model.map_or(std::env::consts::ARCH, |(_, name)| name).to_owned(),
         cores: cores.count(),
         // What follows the version names a particular build or host.
-        kernel: release.trim().split(['-', '+']).next().unwrap_or_default().to_owned(),
+        kernel: release.split(['-', '+']).next().unwrap_or_default().to_owned(),
         compiler: output_of(Command::new("rustc").arg("--version")).unwrap_or_default(),
         descriptor_limit,
     })

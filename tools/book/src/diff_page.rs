@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use anyhow::Result;
-use five_servers_diff::{Comparison, File, Passage};
+use five_servers_source::diff::{Comparison, File, Passage};
 
 use crate::page::{captioned, fenced};
 

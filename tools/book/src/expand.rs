@@ -115,9 +115,10 @@ fn other_block(page: &str, info: &str, lines: &[&str]) -> Result<String> {
         ["figure", kind] => return figure::draw(kind, lines),
         ["rust", ref flags @ ..] => {
             ensure!(illustrations::PAGES.contains(&page), "list this page in illustrations.rs");
-            match flags.contains(&"compile_fail") {
-                true => "An illustration, which must not compile",
-                false => "An illustration",
+            if flags.contains(&"compile_fail") {
+                "An illustration, which must not compile"
+            } else {
+                "An illustration"
             }
         }
         ["c" | "cpp"] => "An illustration, which has not been compiled",

@@ -1,8 +1,8 @@
 //! What the book says of the labs, all of it from each step's `lab.toml`.
 
 use anyhow::Result;
+use five_servers_check::tasks::Lab;
 use five_servers_source::{STEPS, read, repository};
-use five_servers_tasks::Lab;
 
 fn lab(step: usize) -> Result<Lab> {
     Lab::read(&repository().join(STEPS[step - 1]).join("lab.toml"))

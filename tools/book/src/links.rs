@@ -20,9 +20,10 @@ pub(crate) fn check(folder: &Path) -> Result<()> {
     let mut faults = Vec::new();
     for (page, html) in &pages {
         for (_, [tag, address]) in reference.captures_iter(html).map(|found| found.extract()) {
-            let is_sound = match address.contains("//") {
-                true => tag == "a",
-                false => leads_somewhere(page, address, &pages),
+            let is_sound = if address.contains("//") {
+                tag == "a"
+            } else {
+                leads_somewhere(page, address, &pages)
             };
             faults.extend((!is_sound).then(|| format!("{}: {address}", page.display())));
         }

@@ -2,7 +2,7 @@
 
 use std::sync::{Condvar, LazyLock, Mutex};
 
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use five_servers_harness::machine::raise_descriptor_limit;
 
 use crate::{Outcome, Stop};
 
@@ -10,10 +10,7 @@ use crate::{Outcome, Stop};
 const HEADROOM: u64 = 500;
 
 /// The descriptor limit, once raised as far as it goes.
-static LIMIT: LazyLock<u64> = LazyLock::new(|| {
-    let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE).unwrap_or((1024, 1024));
-    setrlimit(Resource::RLIMIT_NOFILE, hard, hard).map_or(soft, |()| hard)
-});
+static LIMIT: LazyLock<u64> = LazyLock::new(|| raise_descriptor_limit().unwrap_or(1024));
 static RESERVED: Mutex<u64> = Mutex::new(0);
 static RETURNED: Condvar = Condvar::new();
 

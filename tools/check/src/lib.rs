@@ -12,7 +12,8 @@
 //!
 //! Read `catalogue/echo.rs` first, to see what a check looks like. Then `check.rs` has what a
 //! check declares, `run.rs` runs one, and [`drive`] holds the tools that checks are written with.
-//! `steps.rs` lists the course's servers and `suite.rs` turns that list into tests.
+//! `steps.rs` lists the course's servers and `suite.rs` turns that list into tests. [`tasks`]
+//! judges a lab.
 
 mod catalogue;
 mod check;
@@ -26,10 +27,11 @@ mod soak;
 mod steps;
 mod subject;
 mod suite;
+pub mod tasks;
 
 pub use catalogue::{catalogue, find};
 pub use check::{Body, Check, Service, Weight};
-pub use drive::kernel::io_uring_obstacle;
+pub use five_servers_harness::machine::io_uring_obstacle;
 pub use pages::Page;
 pub use probe::Probe;
 pub use remark::{Failure, Outcome, Remark, Stop, ensure, show};

@@ -2,11 +2,14 @@
 
 use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
 use std::time::Duration;
-use std::{env, thread};
 
-use crate::drive::{Session, kernel};
-use crate::{Body, Check, Failure, Outcome, Stop, Subject, descriptors};
+use five_servers_harness::machine::{find_program, io_uring_obstacle};
+use five_servers_harness::may_skip;
+
+use crate::drive::Session;
+use crate::{Body, Check, Failure, Outcome, Remark, Stop, Subject, descriptors};
 
 /// How often a check is tried when the machine keeps disturbing it.
 const ATTEMPTS: usize = 3;
@@ -48,23 +51,40 @@ pub(crate) fn judge(
     body: impl Fn(&Session) -> Outcome + Copy + Send + 'static,
 ) -> Report {
     if let Some(reason) = subject.exemption(check) {
-        return skipped(reason);
+        return Report { verdict: Verdict::Skipped(reason), notes: Vec::new() };
     }
-    for _ in 0..ATTEMPTS {
+    let mut attempts = 0;
+    loop {
+        attempts += 1;
         let session = Arc::new(Session::new(subject.clone(), check.clone()));
         let shared = Arc::clone(&session);
         let verdict = match attempt(check, deadline, move || body(&shared)) {
             Ok(()) => Some(Verdict::Passed),
-            Err(Stop::Skipped(reason)) => Some(Verdict::Skipped(reason)),
             Err(Stop::Failed(remark)) => Some(Verdict::Failed(session.explain(remark))),
-            Err(Stop::Disturbed) => None,
+            Err(Stop::Skipped(reason)) => Some(skip(&session, reason)),
+            Err(Stop::Disturbed) if attempts < ATTEMPTS => None,
+            Err(Stop::Disturbed) => {
+                let reason = format!("it failed {ATTEMPTS} times, each after this machine stalled");
+                Some(skip(&session, reason))
+            }
         };
         session.kill_all();
         if let Some(verdict) = verdict {
             return Report { verdict, notes: session.notes() };
         }
     }
-    skipped("this machine is too busy for the check to keep its pace".to_owned())
+}
+
+fn skip(session: &Session, reason: String) -> Verdict {
+    if may_skip(&reason) {
+        return Verdict::Skipped(reason);
+    }
+    Verdict::Failed(session.explain(Remark {
+        expected: "the check to run, because CI is set".to_owned(),
+        happened: reason,
+        cause: Some("The fault may be the machine's. `cargo course doctor` says what it lacks."),
+        ..Remark::default()
+    }))
 }
 
 /// The body gets a thread that can be left behind. It ends soon after its server is killed.
@@ -74,8 +94,10 @@ fn attempt(
     body: impl FnOnce() -> Outcome + Send + 'static,
 ) -> Outcome {
     let _reservation = descriptors::reserve(check.clients)?;
-    check.tool.map_or(Ok(()), require_tool)?;
-    if let Some(obstacle) = check.uses_io_uring.then(kernel::io_uring_obstacle).flatten() {
+    if let Some(tool) = check.tool.filter(|tool| find_program(tool).is_none()) {
+        return Err(Stop::Skipped(format!("{tool} is not installed")));
+    }
+    if let Some(obstacle) = check.uses_io_uring.then(io_uring_obstacle).flatten() {
         return Err(Stop::Skipped(obstacle));
     }
 
@@ -101,24 +123,5 @@ fn run_body(body: Body, session: &Session) -> Outcome {
             body(&server)?;
             server.expect_no_crash()
         }
-    }
-}
-
-fn skipped(reason: String) -> Report {
-    Report { verdict: Verdict::Skipped(reason), notes: Vec::new() }
-}
-
-/// In CI a missing tool fails, because nobody reads the reasons for skips there.
-fn require_tool(tool: &str) -> Outcome {
-    let path = env::var_os("PATH").unwrap_or_default();
-    if env::split_paths(&path).any(|directory| directory.join(tool).is_file()) {
-        Ok(())
-    } else if env::var_os("CI").is_some() {
-        let expected = format!("{tool} on the PATH, because CI is set");
-        Err(Stop::failed(expected, "it is not installed").because(
-            "On Debian, install apache2-utils (for ab), curl, iproute2 and netcat-openbsd.",
-        ))
-    } else {
-        Err(Stop::Skipped(format!("{tool} is not installed")))
     }
 }

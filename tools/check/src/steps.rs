@@ -2,8 +2,10 @@
 
 use std::ffi::OsString;
 
+use five_servers_harness::course::{ALL_OFF, parse_step};
+use five_servers_harness::machine::io_uring_obstacle;
+
 use crate::Ability::{self, CourseChoices, JobQueue, JobsOffTheLoop, TenThousandClients};
-use crate::drive::kernel;
 use crate::{Check, Subject, Weight};
 use Coverage::Everything;
 
@@ -52,10 +54,6 @@ const WITH_AND_WITHOUT_WORKERS: &[Configuration] = &[
     Configuration::new("two_workers", "--workers 2", Everything),
     Configuration::new("no_workers", "--workers 0", Everything),
 ];
-
-const ALL_OFF: &str = "--io level --skip-reads off --batch-wait off --stack-pool off \
-                       --light-guards off --buffer-pool off --park-idle off --sendfile off \
-                       --gather-writes off --reuse-port off --pin off";
 
 const fn short(name: &'static str, arguments: &'static str) -> Configuration {
     Configuration::new(name, arguments, Coverage::Essentials)
@@ -131,10 +129,7 @@ pub const STEPS: &[Step] = &[
 impl Step {
     /// Finds a step by its number (`3`, `03`, `step03`) or its package's name.
     pub fn named(name: &str) -> Option<&'static Self> {
-        let name = name.trim().trim_end_matches('/').to_lowercase();
-        let number = name.trim_start_matches("step").parse().ok();
-        let mut steps = STEPS.iter();
-        steps.find(|step| step.package == name || Some(step.number) == number)
+        STEPS.get(parse_step(name).ok()? - 1)
     }
 
     /// `program`, held to this step's promises.
@@ -170,6 +165,6 @@ impl Configuration {
 
     /// Why it cannot run on this machine, if it cannot.
     pub fn obstacle(&self) -> Option<String> {
-        self.needs_io_uring.then(kernel::io_uring_obstacle).flatten()
+        self.needs_io_uring.then(io_uring_obstacle).flatten()
     }
 }

@@ -5,6 +5,7 @@ use std::env;
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use five_servers_harness::may_skip;
 use libtest_mimic::{Arguments, Completion, Conclusion, Trial};
 
 use crate::{Check, Step, Subject, Verdict, Weight, catalogue};
@@ -15,14 +16,24 @@ const AT_ONCE: usize = 24;
 /// The whole of a step's `tests/contract.rs`: checks `binary` in each of the step's
 /// configurations, with the test harness's usual command line.
 ///
+/// With no filter, only the first configuration gets every check. The others get the
+/// [essential](Weight::Essential) ones, since the rest try code that all configurations share. With
+/// a filter or `--include-ignored`, and in `cargo course check`, nothing is left out.
+///
 /// # Panics
 ///
 /// If `package` is not in [`STEPS`](crate::STEPS).
 pub fn test_step(package: &str, binary: &str) -> ExitCode {
     let step = Step::named(package).expect("every step is listed in steps.rs");
-    let trials = step.trials(&step.subject(binary));
-    let trials = trials.into_iter().map(|(_, trial)| trial).collect();
-    run_trials(Arguments::from_args(), trials).exit_code()
+    let arguments = Arguments::from_args();
+    let mut trials = step.trials(&step.subject(binary));
+    if arguments.filter.is_none() && !arguments.include_ignored {
+        let first = format!("{}::", step.configurations[0].name);
+        trials.retain(|(check, trial)| {
+            check.weight == Weight::Essential || trial.name().starts_with(&first)
+        });
+    }
+    run_trials(arguments, trials.into_iter().map(|(_, trial)| trial).collect()).exit_code()
 }
 
 impl Step {
@@ -39,7 +50,10 @@ impl Step {
                 }
                 let name = format!("{}::{}", configuration.name, check.name);
                 let trial = match obstacle.clone() {
-                    Some(why) => Trial::ignorable_test(name, || Ok(Completion::ignored_with(why))),
+                    Some(why) if may_skip(&why) => {
+                        Trial::ignorable_test(name, || Ok(Completion::ignored_with(why)))
+                    }
+                    Some(why) => Trial::test(name, move || Err(format!("CI is set: {why}").into())),
                     None => trial(name, check, subject.clone()),
                 };
                 trials.push((check, trial));

@@ -1,7 +1,7 @@
 //! `cargo course`: the one entry to the course's tools.
 //!
-//! Each tool is a package of its own that this has cargo build on demand, so that asking for one
-//! compiles none of the others' dependencies.
+//! Each tool is a program of its own that this has cargo build on demand, so that asking for one
+//! compiles none of the others' dependencies. This uses none of them, so that it starts quickly.
 
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
@@ -101,13 +101,14 @@ fn measure(action: &str, passed: impl Iterator<Item = OsString>) -> ExitCode {
     replace_with(cargo_run_as("release", "five-servers-bench").arg(action).args(passed))
 }
 
-fn cargo_run(package: &str) -> Command {
-    cargo_run_as("dev", package)
+fn cargo_run(binary: &str) -> Command {
+    cargo_run_as("dev", binary)
 }
 
-fn cargo_run_as(profile: &str, package: &str) -> Command {
+/// With no `--package`, cargo gives a dependency the same features for every tool, and builds it once.
+fn cargo_run_as(profile: &str, binary: &str) -> Command {
     let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()));
-    cargo.args(["run", "--profile", profile, "--package", package, "--manifest-path"]);
+    cargo.args(["run", "--profile", profile, "--bin", binary, "--manifest-path"]);
     cargo.arg(repository().join("Cargo.toml")).arg("--");
     cargo
 }

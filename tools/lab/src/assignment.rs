@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use five_servers_check::tasks::{Lab, Task, parse_toml};
 use five_servers_pitfall::Pitfall;
-use five_servers_source::{STEPS, repository};
-use five_servers_tasks::{Lab, Task};
+use five_servers_source::{STEPS, Tree};
 
+use crate::edition::{CURRENT, Edition, FIRST_RELEASE};
 use crate::overlay::Overlay;
-use crate::tree::Tree;
-use crate::{bugs, layout};
+use crate::{blanks, bugs, layout};
 
 /// How an assignment differs from the plain lab. It must be graded with the same options.
 #[derive(clap::Args, Clone, Default)]
@@ -21,9 +21,14 @@ pub(crate) struct Variant {
     /// A folder with your own tasks, tests and bugs
     #[arg(long, value_name = "DIR")]
     pub(crate) overlay: Option<PathBuf>,
+    /// The commit of the course to use, or "current" [default: the one that the submission or the
+    /// overlay records]
+    #[arg(long, value_name = "COMMIT")]
+    pub(crate) edition: Option<String>,
 }
 
 pub(crate) struct Assignment {
+    pub(crate) edition: String,
     pub(crate) lab: Lab,
     /// The student's repository, solved.
     pub(crate) reference: Tree,
@@ -40,12 +45,21 @@ pub(crate) struct Assignment {
 
 impl Assignment {
     pub(crate) fn new(step: usize, variant: &Variant) -> Result<Self> {
-        let mut lab = Lab::read(&repository().join(STEPS[step - 1]).join("lab.toml"))?;
-        let (mut reference, mut hidden) = (layout::sources(step)?, Tree::default());
-        let mut pitfalls = Pitfall::all()?;
-        if let Some(folder) = &variant.overlay {
-            let overlay = Overlay::read(folder, step)?;
-            overlay.lay_over(&mut reference)?;
+        let overlay = match &variant.overlay {
+            Some(folder) => Some(Overlay::read(folder, step)?),
+            None => None,
+        };
+        let recorded = overlay.as_ref().map(|overlay| &overlay.edition);
+        let edition =
+            Edition::open(variant.edition.as_ref().or(recorded).map_or(CURRENT, |it| it))?;
+        let course = &edition.files;
+
+        let manifest = Path::new(STEPS[step - 1]).join("lab.toml");
+        let mut lab: Lab = parse_toml(&course.text(&manifest)?, &manifest)?;
+        let (mut reference, mut hidden) = (layout::sources(course, step), Tree::default());
+        let mut pitfalls = Pitfall::all_in(course)?;
+        if let Some(overlay) = overlay {
+            overlay.lay_over(&mut reference, &edition.name)?;
             lab.tasks.extend(overlay.tasks);
             pitfalls.extend(overlay.pitfalls);
             hidden = overlay.hidden;
@@ -60,15 +74,18 @@ impl Assignment {
             editable = packages.map(|package| Path::new(package).join("src")).collect();
         } else {
             starter = reference.clone();
-            (0..lab.tasks.len()).try_for_each(|index| starter.blank(&lab, index))?;
+            (0..lab.tasks.len()).try_for_each(|index| blanks::blank(&mut starter, &lab, index))?;
             let functions = lab.tasks.iter().flat_map(|task| &task.functions);
             editable = functions.map(|function| source_folder(&function.file)).collect();
         }
         let is_debugging = variant.bug.is_some();
+        // The first release's own `cargo lab` would refuse the key.
+        lab.edition = Some(edition.name.clone()).filter(|name| name != FIRST_RELEASE);
         for tree in [&mut reference, &mut starter] {
-            layout::finish(tree, step, &lab, &editable, is_debugging)?;
+            layout::finish(tree, course, step, &lab, &editable, is_debugging)?;
         }
-        Ok(Self { lab, reference, starter, hidden, editable, pitfalls, is_debugging })
+        let edition = edition.name;
+        Ok(Self { edition, lab, reference, starter, hidden, editable, pitfalls, is_debugging })
     }
 
     pub(crate) fn is_editable(&self, file: &Path) -> bool {

@@ -3,12 +3,11 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Result, ensure};
+use five_servers_check::tasks::{FORMAT, Lab, Task};
 use five_servers_pitfall::{Guard, Pitfall};
-use five_servers_source::STEPS;
-use five_servers_tasks::{FORMAT, Lab, Task};
+use five_servers_source::{STEPS, Tree};
 
 use crate::assignment::Assignment;
-use crate::tree::Tree;
 
 const BUGS_IN_A_LAB: usize = 2;
 const POINTS_IN_A_LAB: u32 = 100;
@@ -25,10 +24,10 @@ pub(crate) fn choose(
     let (mut chosen, mut broken, mut touched) = (Vec::new(), reference.clone(), BTreeSet::new());
     for pitfall in pitfalls {
         // An overlay may have changed the lines that it needs.
-        let Ok(changed) = pitfall.apply_to(|file| reference.text(file).cloned()) else { continue };
-        if chosen.len() < BUGS_IN_A_LAB && !changed.keys().any(|file| touched.contains(file)) {
-            touched.extend(changed.keys().cloned());
-            broken.0.extend(changed);
+        let Ok(changed) = pitfall.apply_to(reference) else { continue };
+        if chosen.len() < BUGS_IN_A_LAB && !changed.0.keys().any(|file| touched.contains(file)) {
+            touched.extend(changed.0.keys().cloned());
+            broken.extend(changed);
             chosen.push(pitfall);
         }
     }
@@ -62,6 +61,7 @@ pub(crate) fn lab(step: usize, bugs: &[Pitfall]) -> Lab {
     };
     Lab {
         format: FORMAT,
+        edition: None,
         package: STEPS[step - 1].to_owned(),
         title: format!("Debugging lab {step}"),
         introduction: "This server is finished, and its users have sent the reports below. Each \

@@ -5,43 +5,44 @@ use std::io::Write;
 use std::path::{self, Path};
 
 use anyhow::{Context, Result};
-use five_servers_source::{STEPS, read};
+use five_servers_source::Tree;
 use zip::ZipWriter;
 use zip::write::SimpleFileOptions;
 
 use crate::assignment::{Assignment, Variant};
-use crate::tree::Tree;
+use crate::edition::{self, RECORD, current_name};
 
 pub(crate) fn gradescope(step: usize, variant: &Variant, file: &Path) -> Result<()> {
     // A fault in the overlay is better found here than there.
-    Assignment::new(step, variant)?;
-    let (mut tree, course) = (Tree::default(), Path::new("course"));
-    tree.add_folder(Path::new("tools/lab/templates/gradescope"), Path::new(""))?;
-    for folder in ["common/src", "common/benches", "tools"].iter().chain(&STEPS) {
-        tree.add_folder(Path::new(folder), &course.join(folder))?;
+    let edition = Assignment::new(step, variant)?.edition;
+    let mut course = Tree::of_workspace()?;
+    course.extend(Tree::read("releases")?.moved_to("releases"));
+    course.insert(RECORD, current_name());
+    if edition != current_name() {
+        course.insert(format!("releases/{edition}.tar.gz"), edition::archive(&edition)?);
     }
-    let files = ["Cargo.toml", "Cargo.lock", "LICENSE-APACHE", "LICENSE-MIT", "rustfmt.toml"];
-    for file in files.iter().chain(&["common/Cargo.toml", "common/build.rs"]) {
-        tree.0.insert(course.join(file), read(file)?);
-    }
+    let mut tree = course.under("tools/lab/templates/gradescope");
+    tree.extend(course.moved_to("course"));
 
     // One to a line, so that a seed is never read by a shell.
     let mut arguments = vec![step.to_string()];
     arguments.extend(variant.bug.iter().map(|seed| format!("--bug={seed}")));
+    arguments.extend(variant.edition.iter().map(|_| format!("--edition={edition}")));
     if let Some(overlay) = &variant.overlay {
-        tree.add_folder(&path::absolute(overlay)?, Path::new("overlay"))?;
+        tree.extend(Tree::read(path::absolute(overlay)?)?.moved_to("overlay"));
         arguments.push("--overlay=overlay".to_owned());
     }
-    tree.0.insert("arguments".into(), arguments.join("\n") + "\n");
+    tree.insert("arguments", arguments.join("\n") + "\n");
 
     let zip = File::create(file).with_context(|| format!("cannot write {}", file.display()))?;
     let mut zip = ZipWriter::new(zip);
-    for (path, text) in &tree.0 {
-        let mode = if text.starts_with("#!/") { 0o755 } else { 0o644 };
+    for (path, contents) in &tree.0 {
+        let mode = if contents.starts_with(b"#!/") { 0o755 } else { 0o644 };
         zip.start_file_from_path(path, SimpleFileOptions::default().unix_permissions(mode))?;
-        zip.write_all(text.as_bytes())?;
+        zip.write_all(contents)?;
     }
     zip.finish()?;
     println!("Upload {} as the autograder. It holds the solutions.", file.display());
+    println!("It is for labs of edition {edition}. If yours records another, give --edition.");
     Ok(())
 }

@@ -1,16 +1,11 @@
 //! Tests a student's source, task by task, in a folder of our own.
 
-use std::env;
-use std::fs::{self, File};
-use std::path::PathBuf;
-
-use anyhow::{Context, Result};
-use five_servers_source::{files_under, repository};
-use five_servers_tasks::{Outcome, Task, Tester};
-use nix::fcntl::{Flock, FlockArg};
+use anyhow::Result;
+use five_servers_check::tasks::{Outcome, Task, Tester};
+use five_servers_source::{Scratch, Tree};
 
 use crate::assignment::Assignment;
-use crate::tree::Tree;
+use crate::blanks::copy_body;
 
 /// What one task has earned, and why.
 #[derive(Clone)]
@@ -32,29 +27,19 @@ impl Mark {
 pub(crate) struct Grader<'a> {
     assignment: &'a Assignment,
     tester: Tester<'a>,
-    /// The folder is kept between runs, so that only the student's code is built each time.
-    _lock: Flock<File>,
+    scratch: Scratch,
 }
 
 impl<'a> Grader<'a> {
     pub(crate) fn new(assignment: &'a Assignment) -> Result<Self> {
-        let target =
-            env::var_os("CARGO_TARGET_DIR").map_or(repository().join("target"), PathBuf::from);
-        let labs = std::path::absolute(target)?.join("labs");
-        // One folder for every lab. Cargo would take two that shared a build for the same source,
-        // and run the one that it had built last.
-        let folder = labs.join("source");
-        fs::create_dir_all(&folder)?;
-        let lock =
-            Flock::lock(File::create(folder.with_extension("lock"))?, FlockArg::LockExclusive);
-        let lock = lock.map_err(|(_, errno)| errno).context("cannot lock the grader's folder")?;
+        let scratch = Scratch::lock()?;
         // Debugging information would double the time and the memory that a build takes.
         let environment = vec![
-            ("CARGO_TARGET_DIR", labs.join("build")),
+            ("CARGO_TARGET_DIR", scratch.build.clone()),
             ("CARGO_PROFILE_DEV_DEBUG", "false".into()),
         ];
-        let tester = Tester { lab: &assignment.lab, folder, environment };
-        Ok(Self { assignment, tester, _lock: lock })
+        let tester = Tester { lab: &assignment.lab, folder: scratch.source.clone(), environment };
+        Ok(Self { assignment, tester, scratch })
     }
 
     /// Tests a task. If it fails, tries again with the reference in place of the other tasks.
@@ -88,12 +73,9 @@ impl<'a> Grader<'a> {
 
     /// Tests a task in `source` as it is.
     pub(crate) fn test(&self, source: &Tree, index: usize) -> Result<Outcome> {
-        let (mut tree, folder) = (source.clone(), &self.tester.folder);
-        tree.0.extend(self.assignment.hidden.0.clone());
-        for stale in files_under(folder)?.iter().filter(|file| !tree.0.contains_key(*file)) {
-            fs::remove_file(folder.join(stale))?;
-        }
-        tree.write(folder)?;
+        let mut tree = source.clone();
+        tree.extend(self.assignment.hidden.clone());
+        self.scratch.lay_out(&tree)?;
         self.tester.test(index)
     }
 
@@ -102,7 +84,7 @@ impl<'a> Grader<'a> {
         let mut helped = source.clone();
         let others = lab.tasks.iter().enumerate().filter(|(other, _)| *other != index);
         for function in others.flat_map(|(_, task)| &task.functions) {
-            helped.set_body(function, &reference.body(function)?)?;
+            copy_body(&mut helped, function, reference)?;
         }
         Ok(helped)
     }
@@ -110,7 +92,7 @@ impl<'a> Grader<'a> {
     fn transplanted(&self, source: &Tree, index: usize) -> Result<Tree> {
         let mut helped = self.assignment.reference.clone();
         for function in &self.assignment.lab.tasks[index].functions {
-            helped.set_body(function, &source.body(function)?)?;
+            copy_body(&mut helped, function, source)?;
         }
         Ok(helped)
     }

@@ -4,38 +4,32 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use five_servers_source::{STEPS, read, repository};
-use five_servers_tasks::Lab;
+use five_servers_check::tasks::Lab;
+use five_servers_source::{STEPS, Tree, read};
 use toml::{Table, Value};
 
-use crate::tree::Tree;
-
-const TOOLS: [&str; 3] = ["tools/check", "tools/examples", "tools/tasks"];
+/// The tools that a student needs, under the names that they have in any edition.
+const TOOLS: [&str; 4] = ["tools/check", "tools/examples", "tools/harness", "tools/tasks"];
 /// Only the benchmarks and the tests that are left out need these.
 const NOT_NEEDED: [&str; 4] = ["corosensei", "criterion", "generator", "proptest"];
 
 /// The step, and all that it needs in order to be built and tested.
-pub(crate) fn sources(step: usize) -> Result<Tree> {
-    let mut tree = Tree::default();
-    let package = Path::new(STEPS[step - 1]);
-    let own = ["examples", "tests"].map(|folder| package.join(folder));
-    for folder in members(step).map(|member| Path::new(member).join("src")).chain(own) {
-        tree.add_folder(&folder, &folder)?;
-    }
+pub(crate) fn sources(course: &Tree, step: usize) -> Tree {
     let files = ["Cargo.lock", "LICENSE-APACHE", "LICENSE-MIT", "rustfmt.toml", "common/build.rs"];
-    for file in files {
-        tree.0.insert(file.into(), read(file)?);
+    let mut parts = Vec::from(files.map(PathBuf::from));
+    parts.extend(["examples", "tests"].map(|folder| Path::new(STEPS[step - 1]).join(folder)));
+    for member in members(course, step) {
+        parts.extend(["Cargo.toml", "src"].map(|part| Path::new(member).join(part)));
     }
-    for member in members(step) {
-        let file = Path::new(member).join("Cargo.toml");
-        tree.0.insert(file.clone(), read(file)?);
-    }
-    Ok(tree)
+    let mut tree = course.clone();
+    tree.0.retain(|file, _| parts.iter().any(|part| file.starts_with(part)));
+    tree
 }
 
 /// Takes out what the lab does not use, and adds its handout and its settings.
 pub(crate) fn finish(
     tree: &mut Tree,
+    course: &Tree,
     step: usize,
     lab: &Lab,
     editable: &BTreeSet<PathBuf>,
@@ -50,28 +44,29 @@ pub(crate) fn finish(
             || file.file_stem().is_some_and(|it| is_kept(&it.to_string_lossy()))
     });
 
-    for member in members(step) {
+    for member in members(course, step) {
         let file = Path::new(member).join("Cargo.toml");
         let manifest = package_manifest(tree.text(&file)?.parse()?, member == lab.package);
-        tree.0.insert(file, toml::to_string(&manifest)?);
+        tree.insert(file, toml::to_string(&manifest)?);
     }
-    tree.0.insert("Cargo.toml".into(), toml::to_string(&workspace_manifest(step, is_debugging)?)?);
-    tree.0.insert("lab.toml".into(), toml::to_string_pretty(lab)?);
+    tree.insert("Cargo.toml", toml::to_string(&workspace_manifest(course, step, is_debugging)?)?);
+    tree.insert("lab.toml", toml::to_string_pretty(lab)?);
 
-    let templates = repository().join("tools/lab/templates");
-    tree.add_folder(&templates.join("student"), Path::new(""))?;
+    tree.extend(course.under("tools/lab/templates/student"));
     let folders = Vec::from_iter(editable.iter().map(|folder| format!("`{}`", folder.display())));
-    let readme = read(templates.join("README.md"))?
+    let readme = course
+        .text("tools/lab/templates/README.md")?
         .replace("{title}", &lab.title)
         .replace("{package}", &lab.package)
         .replace("{folders}", &folders.join(" and "))
         .replace("{handout}", lab.handout(&cite).trim_end());
-    tree.0.insert("README.md".into(), readme);
+    tree.insert("README.md", readme);
     Ok(())
 }
 
-fn members(step: usize) -> impl Iterator<Item = &'static str> {
-    ["common"].iter().chain(&STEPS[..step]).chain(&TOOLS).copied()
+fn members(course: &Tree, step: usize) -> Vec<&'static str> {
+    let exists = |member: &&str| course.0.contains_key(&Path::new(member).join("Cargo.toml"));
+    ["common"].iter().chain(&STEPS[..step]).chain(&TOOLS).copied().filter(exists).collect()
 }
 
 /// A chapter by its title, since the lab does not hold the book.
@@ -95,14 +90,15 @@ fn package_manifest(mut manifest: Table, has_tests: bool) -> Table {
     manifest
 }
 
-fn workspace_manifest(step: usize, is_debugging: bool) -> Result<Table> {
-    let mut manifest: Table = read("Cargo.toml")?.parse()?;
+fn workspace_manifest(course: &Tree, step: usize, is_debugging: bool) -> Result<Table> {
+    let members = members(course, step);
+    let mut manifest: Table = course.text("Cargo.toml")?.parse()?;
     let workspace = table(&mut manifest, "workspace")?;
-    workspace.insert("members".into(), Vec::from_iter(members(step)).into());
+    workspace.insert("members".into(), members.clone().into());
     workspace.insert("default-members".into(), vec![STEPS[step - 1]].into());
     table(workspace, "dependencies")?.retain(|_, dependency| {
         let path = dependency.get("path").and_then(Value::as_str);
-        path.is_none_or(|path| members(step).any(|member| member == path))
+        path.is_none_or(|path| members.contains(&path))
     });
     // What a blanked function used must stay for the student, and a bug should not announce itself.
     let lints = table(table(workspace, "lints")?, "rust")?;

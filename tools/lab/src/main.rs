@@ -1,15 +1,18 @@
 //! `cargo course lab`: makes labs out of the steps, and grades them.
 //!
-//! 1. `assignment.rs`: a lab's tasks with their solved and unsolved source. `tree.rs` edits source,
-//!    `layout.rs` makes a repository of it, and `overlay.rs` and `bugs.rs` vary it.
+//! 1. `assignment.rs`: a lab's tasks with their solved and unsolved source. `edition.rs` finds the
+//!    source, `blanks.rs` edits it, `layout.rs` makes a repository of it, and `overlay.rs` and
+//!    `bugs.rs` vary it.
 //! 2. `new.rs` writes one out for a student.
 //! 3. `submission.rs` finds what a student has written, `grade.rs` tests it, and `report.rs` says
 //!    how it went. `class.rs` does that for each folder.
 //! 4. `export.rs` packs the grader for Gradescope, and `verify.rs` proves that a lab is fair.
 
 mod assignment;
+mod blanks;
 mod bugs;
 mod class;
+mod edition;
 mod export;
 mod grade;
 mod layout;
@@ -17,7 +20,6 @@ mod new;
 mod overlay;
 mod report;
 mod submission;
-mod tree;
 mod verify;
 
 use std::path::PathBuf;

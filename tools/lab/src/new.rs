@@ -2,11 +2,13 @@
 
 use std::path::Path;
 use std::process::Command;
-use std::{env, fs, io};
+use std::{fs, io};
 
 use anyhow::{Context, Result, bail, ensure};
+use five_servers_harness::cargo;
 
 use crate::assignment::Assignment;
+use crate::edition::current_name;
 
 pub(crate) fn write(assignment: &Assignment, folder: &Path) -> Result<()> {
     match fs::read_dir(folder).map(|mut entries| entries.next().is_none()) {
@@ -20,16 +22,11 @@ pub(crate) fn write(assignment: &Assignment, folder: &Path) -> Result<()> {
     assignment.starter.write(folder)?;
 
     // This takes out of Cargo.lock what the lab does not use, as the first build otherwise would.
-    let cargo = env::var("CARGO").unwrap_or("cargo".into());
-    run(folder, &cargo, &["update", "--workspace", "--offline"])?;
-    let author =
-        ["-c", "user.name=Five Servers", "-c", "user.email=", "-c", "commit.gpgsign=false"];
-    run(folder, "git", &["init", "--initial-branch=main"])
-        .and_then(|()| run(folder, "git", &["add", "--all"]))
-        .and_then(|()| {
-            run(folder, "git", &[&author[..], &["commit", "-m", "Start the lab"]].concat())
-        })
-        .context("the lab is written, but is not a git repository")?;
+    run(cargo::command(folder).args(["update", "--workspace", "--offline"]))?;
+    commit(folder).context("the lab is written, but is not a git repository")?;
+    if assignment.edition != current_name() {
+        println!("This is edition {} of the course, and not the current one.", assignment.edition);
+    }
     println!(
         "{}\nIt is in {}. Go there, and run: cargo lab",
         assignment.lab.title,
@@ -38,12 +35,27 @@ pub(crate) fn write(assignment: &Assignment, folder: &Path) -> Result<()> {
     Ok(())
 }
 
-fn run(folder: &Path, program: &str, arguments: &[&str]) -> Result<()> {
-    let mut command = Command::new(program);
-    // Inside a git hook these are set, and would send the commit to some other repository.
-    command.env_remove("GIT_DIR").env_remove("GIT_INDEX_FILE").env_remove("GIT_WORK_TREE");
-    let output = command.args(arguments).current_dir(folder).output();
-    let output = output.with_context(|| format!("cannot run {program}"))?;
+fn commit(folder: &Path) -> Result<()> {
+    let author =
+        ["-c", "user.name=Five Servers", "-c", "user.email=", "-c", "commit.gpgsign=false"];
+    run(git(folder).args(["init", "--initial-branch=main"]))?;
+    run(git(folder).args(["add", "--all"]))?;
+    run(git(folder).args(author).args(["commit", "-m", "Start the lab"]))
+}
+
+/// git, for the repository that `folder` is in.
+pub(crate) fn git(folder: &Path) -> Command {
+    let mut git = Command::new("git");
+    // Inside a git hook these are set, and name some other repository.
+    git.env_remove("GIT_DIR").env_remove("GIT_INDEX_FILE").env_remove("GIT_WORK_TREE");
+    git.current_dir(folder);
+    git
+}
+
+fn run(command: &mut Command) -> Result<()> {
+    let output = command.output();
+    let output =
+        output.with_context(|| format!("cannot run {}", command.get_program().display()))?;
     ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     Ok(())
 }

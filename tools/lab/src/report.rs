@@ -1,7 +1,7 @@
 //! Marks, in the forms that people and services read.
 
 use anyhow::Result;
-use five_servers_tasks::Lab;
+use five_servers_check::tasks::Lab;
 use html_escape::encode_double_quoted_attribute;
 use serde_json::json;
 
@@ -22,6 +22,7 @@ pub(crate) enum Format {
 /// One student's marks.
 pub(crate) struct Sheet {
     pub(crate) name: String,
+    pub(crate) lab: Lab,
     /// Each with the index of its task.
     pub(crate) marks: Vec<(usize, Mark)>,
     /// Why a person needs to look at this one.
@@ -29,28 +30,36 @@ pub(crate) struct Sheet {
 }
 
 impl Sheet {
+    fn points_by_task(&self) -> impl Iterator<Item = (&str, u32)> {
+        self.marks.iter().map(|(index, mark)| {
+            let task = &self.lab.tasks[*index];
+            (task.name.as_str(), mark.points(task))
+        })
+    }
+
     /// The points earned, and the most that could have been.
-    pub(crate) fn score(&self, lab: &Lab) -> (u32, u32) {
-        let points = self.marks.iter().map(|(index, mark)| mark.points(&lab.tasks[*index]));
-        (points.sum(), self.marks.iter().map(|(index, _)| lab.tasks[*index].points).sum())
+    pub(crate) fn score(&self) -> (u32, u32) {
+        let most = self.marks.iter().map(|(index, _)| self.lab.tasks[*index].points);
+        (self.points_by_task().map(|(_, points)| points).sum(), most.sum())
     }
 }
 
-pub(crate) fn render(format: Format, lab: &Lab, sheets: &[Sheet]) -> Result<String> {
+pub(crate) fn render(format: Format, sheets: &[Sheet]) -> Result<String> {
     Ok(match format {
-        Format::Text => sheets.iter().map(|sheet| text(lab, sheet)).collect(),
-        Format::Json => sheets.iter().map(|sheet| gradescope(lab, sheet)).collect(),
+        Format::Text => sheets.iter().map(text).collect(),
+        Format::Json => sheets.iter().map(gradescope).collect(),
         Format::Junit => {
-            let suites = String::from_iter(sheets.iter().map(|sheet| junit_suite(lab, sheet)));
+            let suites = String::from_iter(sheets.iter().map(junit_suite));
             format!(
                 "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n{suites}</testsuites>\n"
             )
         }
-        Format::Csv => spreadsheet(lab, sheets)?,
+        Format::Csv => spreadsheet(sheets)?,
     })
 }
 
-fn text(lab: &Lab, sheet: &Sheet) -> String {
+fn text(sheet: &Sheet) -> String {
+    let lab = &sheet.lab;
     let mut text = format!("{}, by {:?}\n", lab.title, sheet.name);
     let mut last_remark = "";
     for (index, mark) in &sheet.marks {
@@ -68,11 +77,12 @@ fn text(lab: &Lab, sheet: &Sheet) -> String {
             text.extend(remark.lines().map(|line| format!("       {line}\n")));
         }
     }
-    let (score, most) = sheet.score(lab);
+    let (score, most) = sheet.score();
     text + &format!("Score: {score} of {most}\n")
 }
 
-fn gradescope(lab: &Lab, sheet: &Sheet) -> String {
+fn gradescope(sheet: &Sheet) -> String {
+    let lab = &sheet.lab;
     let test = |(index, mark): &(usize, Mark)| {
         json!({
             "name": lab.tasks[*index].title,
@@ -90,7 +100,8 @@ fn gradescope(lab: &Lab, sheet: &Sheet) -> String {
     format!("{:#}\n", json!({ "output": output, "output_format": "text", "tests": tests }))
 }
 
-fn junit_suite(lab: &Lab, sheet: &Sheet) -> String {
+fn junit_suite(sheet: &Sheet) -> String {
+    let lab = &sheet.lab;
     // XML has no way to write these characters at all.
     let is_forbidden =
         |c: char| (c.is_control() && c != '\n') || matches!(c, '\u{fffe}' | '\u{ffff}');
@@ -114,18 +125,25 @@ fn junit_suite(lab: &Lab, sheet: &Sheet) -> String {
     xml + "</testsuite>\n"
 }
 
-fn spreadsheet(lab: &Lab, sheets: &[Sheet]) -> Result<String> {
+fn spreadsheet(sheets: &[Sheet]) -> Result<String> {
+    // Labs of different editions may differ in their tasks.
+    let mut tasks: Vec<&str> = Vec::new();
+    for (name, _) in sheets.iter().flat_map(Sheet::points_by_task) {
+        if !tasks.contains(&name) {
+            tasks.push(name);
+        }
+    }
     // Without a byte order mark, Excel misreads every name that is not ASCII.
     let mut csv = csv::Writer::from_writer(Vec::from("\u{feff}"));
-    let graded = sheets.iter().take(1).flat_map(|sheet| &sheet.marks);
-    let tasks = graded.map(|(index, _)| as_text(&lab.tasks[*index].name));
-    csv.write_record(
-        ["name", "score", "of"].map(String::from).into_iter().chain(tasks).chain(["note".into()]),
-    )?;
+    let headings = ["name", "score", "of"].iter().chain(&tasks).chain(&["note"]);
+    csv.write_record(headings.map(|heading| as_text(heading)))?;
     for sheet in sheets {
-        let (score, most) = sheet.score(lab);
-        let points = sheet.marks.iter().map(|(index, mark)| mark.points(&lab.tasks[*index]));
-        let numbers = [score, most].into_iter().chain(points).map(|number| number.to_string());
+        let (score, most) = sheet.score();
+        let points = tasks.iter().map(|task| {
+            let earned = sheet.points_by_task().find(|(name, _)| name == task);
+            earned.map(|(_, points)| points.to_string()).unwrap_or_default()
+        });
+        let numbers = [score.to_string(), most.to_string()].into_iter().chain(points);
         let note = sheet.fault.clone().unwrap_or_default();
         csv.write_record([as_text(&sheet.name)].into_iter().chain(numbers).chain([note]))?;
     }
@@ -149,7 +167,7 @@ mod tests {
         let passed = Mark { has_passed: true, remark: String::new() };
         let marks = vec![(0, passed), (1, Mark::failed("<b>\u{1b}&\"\nmore"))];
         let lab = Assignment::new(1, &Variant::default()).unwrap().lab;
-        render(format, &lab, &[Sheet { name: name.to_owned(), marks, fault: None }]).unwrap()
+        render(format, &[Sheet { name: name.to_owned(), lab, marks, fault: None }]).unwrap()
     }
 
     #[test]

@@ -3,11 +3,12 @@
 use std::env::consts::ARCH;
 
 use anyhow::{Result, ensure};
-use five_servers_tasks::Outcome;
+use five_servers_check::tasks::Outcome;
+use five_servers_source::Tree;
 
 use crate::assignment::Assignment;
+use crate::blanks::{blank, body, copy_body};
 use crate::grade::Grader;
-use crate::tree::Tree;
 
 struct Proof<'a> {
     assignment: &'a Assignment,
@@ -43,7 +44,7 @@ impl Proof<'_> {
 
     fn without(&self, tasks: &[usize]) -> Result<Tree> {
         let mut source = self.assignment.reference.clone();
-        tasks.iter().try_for_each(|&index| source.blank(&self.assignment.lab, index))?;
+        tasks.iter().try_for_each(|&index| blank(&mut source, &self.assignment.lab, index))?;
         Ok(source)
     }
 
@@ -73,12 +74,14 @@ impl Proof<'_> {
     fn pitfalls_cost_points(&self) -> Result<()> {
         let Assignment { lab, reference, pitfalls, .. } = self.assignment;
         for pitfall in pitfalls {
-            let Ok(broken) = reference.patched(pitfall) else { continue };
+            let Ok(changed) = pitfall.apply_to(reference) else { continue };
+            let mut broken = reference.clone();
+            broken.extend(changed);
             let is_hit = |&index: &usize| {
                 lab.tasks[index]
                     .functions
                     .iter()
-                    .any(|it| broken.body(it).ok() != reference.body(it).ok())
+                    .any(|it| body(&broken, it).ok() != body(reference, it).ok())
             };
             let (hit, rest): (Vec<usize>, Vec<_>) = self.tasks.iter().copied().partition(is_hit);
             if hit.is_empty() {
@@ -101,7 +104,7 @@ impl Proof<'_> {
         let mut source = reference.clone();
         let functions = lab.tasks.iter().flat_map(|task| &task.functions);
         for native in functions.filter(|function| function.architecture() == Some(ARCH)) {
-            source.set_body(native, &starter.body(native)?)?;
+            copy_body(&mut source, native, starter)?;
         }
         if source == *reference {
             return Ok(());

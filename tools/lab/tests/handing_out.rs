@@ -135,3 +135,53 @@ fn a_folder_that_cannot_be_graded_is_told_why() {
     let (status, message) = remark();
     assert!(status == Some(2) && message.contains("hand in only one"), "{message}");
 }
+
+#[test]
+fn a_lab_records_its_edition_unless_that_is_the_first_release() {
+    let manifest = |folder: &Path| fs::read_to_string(folder.join("lab.toml")).unwrap();
+    assert!(manifest(new("5 DIR").path()).contains("\nedition = \""));
+
+    let released = new("5 DIR --edition 4ee2d75");
+    assert!(!manifest(released.path()).contains("edition"));
+    for file in ["step05-tuning/src/link.rs", "tools/tasks/src/main.rs"] {
+        assert!(released.path().join(file).exists(), "{file}");
+    }
+}
+
+#[test]
+fn a_seed_chooses_the_same_bugs_as_it_did_at_the_first_release() {
+    let (_, key) = lab("key 2 --bug autumn --edition 4ee2d75", Path::new(""));
+    assert!(
+        key.contains("Report 1 is blocked-loop:") && key.contains("Report 2 is emfile-spin:"),
+        "{key}"
+    );
+}
+
+#[test]
+fn an_overlay_that_names_no_edition_is_laid_over_the_first_release() {
+    let overlay = tempdir().unwrap();
+    let patch = "--- a/step05-tuning/src/link.rs\n+++ b/step05-tuning/src/link.rs\n\
+                 @@ -4 +4 @@\n-use std::io;\n+use std::io; // mine\n";
+    fs::write(overlay.path().join("reference.patch"), patch).unwrap();
+    let key_with = |manifest: &str| {
+        fs::write(overlay.path().join("lab.toml"), manifest).unwrap();
+        lab("key 5 --bug 1 --overlay DIR", overlay.path())
+    };
+    assert_eq!(key_with("format = 1\nstep = 5").0, Some(0));
+    let (status, message) = key_with("format = 1\nstep = 5\nedition = 'current'");
+    assert!(status == Some(2) && message.contains("set `edition`"), "{message}");
+}
+
+#[test]
+fn a_folder_of_an_edition_that_cannot_be_had_gets_no_mark_from_another() {
+    let folder = tempdir().unwrap();
+    fs::create_dir_all(folder.path().join("step01-blocking/src")).unwrap();
+    fs::write(folder.path().join("step01-blocking/src/lib.rs"), "").unwrap();
+    for (edition, cause) in
+        [("0123456789ab", "does not have edition"), ("--help", "is not a commit")]
+    {
+        fs::write(folder.path().join("lab.toml"), format!("edition = '{edition}'")).unwrap();
+        let (status, message) = lab("grade DIR", folder.path());
+        assert!(status == Some(2) && message.contains(cause), "{message}");
+    }
+}

@@ -1,11 +1,12 @@
 //! Looking at the broken server with ordinary tools.
 
 use std::path::Path;
-use std::thread;
-use std::time::{Duration, Instant};
+use std::process::Command;
+use std::time::Duration;
 
 use anyhow::Result;
 use five_servers_check::drive::Server;
+use five_servers_harness::limited;
 
 use crate::repository;
 use crate::stage::within_limits;
@@ -20,14 +21,11 @@ pub(crate) fn keep(server: &Server, program: &Path, scripts: &[&str]) -> Result<
     println!("Try these in bash, in another terminal. strace, gdb and tcpdump may need sudo.\n");
     let [pid, port, program] = variables(server, program);
     println!("PID={pid} PORT={port} SERVER='{}'\n", program.replace('\'', r"'\''"));
-    scripts.iter().for_each(|script| println!("{}\n", lines(script).join("\n")));
+    for script in scripts {
+        println!("{}\n", lines(script).join("\n"));
+    }
 
-    let start = Instant::now();
-    within_limits(server, LONGEST_STAY + LONGEST_SCRIPT, || {
-        while server.process.status().is_none() && start.elapsed() < LONGEST_STAY {
-            thread::sleep(Duration::from_millis(200));
-        }
-    })?;
+    within_limits(server, LONGEST_STAY + LONGEST_SCRIPT, || server.process.wait(LONGEST_STAY))?;
     println!("The server {}.", server.process.ending().unwrap_or("has had its time".into()));
     Ok(())
 }
@@ -39,13 +37,10 @@ pub(crate) fn run(server: &Server, program: &Path, scripts: &[&str]) -> Result<V
     let run_one = |script: &&str| {
         let commands = lines(script);
         let text = format!("cd -- \"$4\"; PID=$1 PORT=$2 SERVER=$3\n{}", commands.join("\n"));
-        let mut bash = std::process::Command::new("timeout");
-        bash.args(["--signal=KILL", &LONGEST_SCRIPT.as_secs().to_string()]);
-        bash.args(["bash", "-c", &format!("exec 2>&1; {text}"), "bash"]);
-        bash.args(&variables).arg(repository());
-        let output = within_limits(server, 2 * LONGEST_SCRIPT, || bash.output())??;
-
-        let printed = String::from_utf8_lossy(&output.stdout);
+        let mut bash = Command::new("bash");
+        bash.args(["-c", &text, "bash"]).args(&variables).arg(repository());
+        let script = || limited::run(&mut bash, LONGEST_SCRIPT);
+        let printed = within_limits(server, 2 * LONGEST_SCRIPT, script)??.output;
         let printed = printed.replace(&format!("{}/", repository().display()), "");
         let prompts = commands.iter().map(|command| format!("$ {command}\n"));
         let block: String =

@@ -1,24 +1,24 @@
 //! Proof that the tests can fail: the one that guards against a mistake must notice it.
 
 use std::path::Path;
-use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use five_servers_check::{Verdict, find};
+use five_servers_harness::limited;
 
 use crate::workshop::{Form, Workshop};
 use crate::{Guard, Pitfall, demo};
 
 /// A broken server often fails by never answering, so this is how long its check takes.
 const PATIENCE_WITH_THE_BROKEN: Duration = Duration::from_secs(5);
-const LONGEST_TEST_SECONDS: &str = "120";
+const LONGEST_TEST: Duration = Duration::from_secs(120);
 
-pub(crate) fn prove(pitfall: &Pitfall, workshop: &Workshop, servers: [&Path; 2]) -> Result<()> {
+pub(crate) fn prove(pitfall: &Pitfall, servers: [&Path; 2]) -> Result<()> {
     let Some(guard) = &pitfall.guard else { return Ok(()) };
     let passes = |form, server| match guard {
         Guard::Check(name) => check_passes(name, pitfall, form, server),
-        Guard::Test(name) => test_passes(name, pitfall, form, workshop),
+        Guard::Test(name) => test_passes(name, pitfall, form),
     };
     let (name, [real, broken]) = (guard.name(), servers);
     ensure!(passes(Form::Real, real)?, "{name} fails on the real code");
@@ -41,23 +41,15 @@ fn check_passes(name: &str, pitfall: &Pitfall, form: Form, server: &Path) -> Res
     }
 }
 
-fn test_passes(name: &str, pitfall: &Pitfall, form: Form, workshop: &Workshop) -> Result<bool> {
+fn test_passes(name: &str, pitfall: &Pitfall, form: Form) -> Result<bool> {
     let (file, function) = name.split_once("::").context("a test is named as FILE::NAME")?;
-    let copy = workshop.copy(pitfall, form)?;
-    let mut test = copy.cargo("test");
-    test.args(["--test", file]);
-
+    let workshop = Workshop::open(pitfall, form)?;
     // Built apart, so that a compile error cannot pass for a test that has noticed something.
     eprintln!("Building the {form} tests...");
-    let built = copy.cargo("test").args(["--test", file, "--no-run"]).output()?;
-    ensure!(built.status.success(), "{}", String::from_utf8_lossy(&built.stderr));
+    workshop.build("test", &["--test", file, "--no-run"])?;
 
-    let mut limited = Command::new("timeout");
-    limited.arg(LONGEST_TEST_SECONDS).arg(test.get_program()).args(test.get_args());
-    limited.envs(test.get_envs().filter_map(|(name, value)| Some((name, value?))));
-    limited.current_dir(test.get_current_dir().unwrap_or(Path::new(".")));
-    let output = limited.args(["--", "--exact", function]).output()?;
-    let has_run = String::from_utf8_lossy(&output.stdout).contains("running 1 test");
-    ensure!(has_run, "there is no test {name}");
-    Ok(output.status.success())
+    let mut test = workshop.cargo("test");
+    let ended = limited::run(test.args(["--test", file, "--", "--exact", function]), LONGEST_TEST)?;
+    ensure!(ended.output.contains("running 1 test"), "there is no test {name}");
+    Ok(ended.fault.is_none())
 }

@@ -1,7 +1,7 @@
 //! Puts one mistake into a server, and shows what happens.
 //!
 //! 1. `pitfall.rs`: a patch, and what its header says about it.
-//! 2. `workshop.rs`: a scratch copy of the source, in which it is applied and built.
+//! 2. `workshop.rs`: applies it to a copy of the source, and builds that.
 //! 3. `demo/`: for each pitfall, how to provoke the server and what to measure. `stage.rs` runs one.
 //! 4. `show.rs`: the broken server beside the real one. `examine.rs` adds the ordinary tools, and
 //!    `guard.rs` the test that must notice the mistake.
@@ -16,5 +16,5 @@ mod workshop;
 
 use five_servers_source::repository;
 
-pub use pitfall::{Guard, Pitfall, apply_diff};
+pub use pitfall::{Guard, Pitfall};
 pub use show::{Extras, Theatre};

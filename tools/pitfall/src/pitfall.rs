@@ -1,11 +1,10 @@
 //! A pitfall is the output of `git diff`, under a header in TOML.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use five_servers_check::{STEPS, Step};
-use five_servers_source::{files_under, read, repository};
+use five_servers_source::Tree;
 use serde::Deserialize;
 
 const FILE_MARK: &str = "\ndiff --git ";
@@ -63,20 +62,27 @@ fn first_step() -> &'static Step {
 impl Pitfall {
     /// Every pitfall, step by step.
     pub fn all() -> Result<Vec<Self>> {
-        let of_step = |step: &Step| {
-            Self::in_folder(&repository().join(step.package).join("pitfalls"), step.number.into())
-        };
-        Ok(STEPS.iter().map(of_step).collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+        Self::all_in(&Tree::of_workspace()?)
+    }
+
+    /// The same, for some other copy of the course.
+    pub fn all_in(course: &Tree) -> Result<Vec<Self>> {
+        let mut all = Vec::new();
+        for step in STEPS {
+            let folder = course.under(Path::new(step.package).join("pitfalls"));
+            all.extend(Self::in_folder(&folder, step.number.into())?);
+        }
+        Ok(all)
     }
 
     /// The patches in a folder, which are for the step with this number.
-    pub fn in_folder(folder: &Path, step: usize) -> Result<Vec<Self>> {
-        let files = files_under(folder)?.into_iter().map(|file| folder.join(file));
-        let patches = files.filter(|file| file.extension().is_some_and(|it| it == "patch"));
-        let read = |file: PathBuf| {
-            Self::read(&file, &STEPS[step - 1]).with_context(|| format!("in {}", file.display()))
+    pub fn in_folder(folder: &Tree, step: usize) -> Result<Vec<Self>> {
+        let patches = folder.0.keys().filter(|file| file.extension() == Some("patch".as_ref()));
+        let parse = |file: &PathBuf| {
+            Self::parse(file, &folder.text(file)?, &STEPS[step - 1])
+                .with_context(|| format!("in {}", file.display()))
         };
-        patches.map(read).collect()
+        patches.map(parse).collect()
     }
 
     /// The pitfall with this name, which may also be typed as a path or with underscores.
@@ -91,8 +97,7 @@ impl Pitfall {
         }
     }
 
-    fn read(file: &Path, step: &'static Step) -> Result<Self> {
-        let text = read(file)?;
+    fn parse(file: &Path, text: &str, step: &'static Step) -> Result<Self> {
         let (header, diff) = text.split_at(text.find(FILE_MARK).context("it has no `git diff`")?);
         let name = file.file_stem().unwrap_or_default().to_string_lossy().into_owned();
         Ok(Self { name, step, diff: diff.trim_start().to_owned(), ..toml::from_str(header)? })
@@ -108,36 +113,10 @@ impl Pitfall {
         self.guard.is_some() && self.program.as_ref().is_none_or(|it| !it.starts_with("pitfalls"))
     }
 
-    /// The new text of each file that it changes, by its path from the top of the repository.
-    pub fn apply(&self) -> Result<BTreeMap<PathBuf, String>> {
-        self.apply_to(|file| read(file))
-    }
-
-    /// The same, for some other copy of the source.
-    pub fn apply_to(
-        &self,
-        read: impl Fn(&Path) -> Result<String>,
-    ) -> Result<BTreeMap<PathBuf, String>> {
-        apply_diff(&self.diff, read)
+    /// The files of `source` that it changes, with the mistake in them.
+    pub fn apply_to(&self, source: &Tree) -> Result<Tree> {
+        source
+            .changed_by(&self.diff)
             .with_context(|| format!("the patch {} does not apply", self.name))
     }
-}
-
-/// The new text of each file that the output of `git diff` changes.
-pub fn apply_diff(
-    diff: &str,
-    read: impl Fn(&Path) -> Result<String>,
-) -> Result<BTreeMap<PathBuf, String>> {
-    let apply_to_one = |part: &str| -> Result<_> {
-        let part = format!("{}\n", part.strip_suffix('\n').unwrap_or(part));
-        let patch = diffy::Patch::from_str(&part)?;
-        let path = patch.original().and_then(|path| path.strip_prefix("a/"));
-        let path = path.context("it may only change files that exist")?;
-        let patched = diffy::apply(&read(Path::new(path))?, &patch);
-        Ok((
-            path.into(),
-            patched.with_context(|| format!("{path} has changed where the patch goes"))?,
-        ))
-    };
-    diff.split(FILE_MARK).map(apply_to_one).collect()
 }

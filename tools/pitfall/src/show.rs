@@ -3,6 +3,7 @@
 use std::fs;
 
 use anyhow::{Context, Result, ensure};
+use five_servers_harness::may_skip;
 use nix::sys::resource::{Resource, setrlimit};
 
 use crate::demo::{self, Findings};
@@ -29,16 +30,15 @@ pub struct Extras {
 
 /// Builds and shows pitfalls.
 pub struct Theatre {
-    workshop: Workshop,
     extras: Extras,
 }
 
 impl Theatre {
-    /// Prepares the scratch copy.
+    /// Prepares this process to run them.
     pub fn open(extras: Extras) -> Result<Self> {
         // Several of the servers crash, and a core file would land in the reader's checkout.
         setrlimit(Resource::RLIMIT_CORE, 0, 0)?;
-        Ok(Self { workshop: Workshop::open()?, extras })
+        Ok(Self { extras })
     }
 
     /// Prints what the two servers do, and then `afterword`. Fails unless only the broken one has
@@ -47,11 +47,12 @@ impl Theatre {
         let demo = demo::find(&pitfall.name).context("it has no demonstration")?;
         let heading = format!("{}: {}\n", pitfall.name, pitfall.summary);
         if let Some(obstacle) = (demo.obstacle)() {
+            ensure!(may_skip(obstacle), "CI is set, so it may not be skipped: {obstacle}");
             println!("{heading}Skipped: {obstacle}.\n");
             return Ok(false);
         }
-        let real = self.workshop.server(pitfall, Form::Real)?;
-        let broken = self.workshop.server(pitfall, Form::Broken)?;
+        let real = Workshop::open(pitfall, Form::Real)?.server()?;
+        let broken = Workshop::open(pitfall, Form::Broken)?.server()?;
         let stage = |program| Stage::new(program, demo, pitfall.program.is_some());
         println!("{heading}");
 
@@ -68,7 +69,7 @@ impl Theatre {
         ensure!(!sick.are_healthy(), "the broken server does not have the symptom");
 
         if self.extras.tests {
-            guard::prove(pitfall, &self.workshop, [&real, &broken])?;
+            guard::prove(pitfall, [&real, &broken])?;
         }
         print!("{afterword}");
         let Extras { keep, examine, record, .. } = self.extras;

@@ -4,7 +4,7 @@ use std::fs;
 use std::process::{Command, Output};
 
 use five_servers_pitfall::{Guard, Pitfall};
-use five_servers_source::repository;
+use five_servers_source::{Tree, repository};
 
 fn read(path: &str) -> String {
     fs::read_to_string(repository().join(path)).unwrap_or_else(|error| panic!("{path}: {error}"))
@@ -16,9 +16,10 @@ fn pitfall(arguments: &[&str]) -> Output {
 
 #[test]
 fn every_patch_applies_and_changes_something() {
+    let source = Tree::of_workspace().unwrap();
     for pitfall in Pitfall::all().unwrap() {
-        for (path, patched) in pitfall.apply().unwrap() {
-            assert_ne!(patched, read(path.to_str().unwrap()), "{}", pitfall.name);
+        for (path, patched) in pitfall.apply_to(&source).unwrap().0 {
+            assert!(patched != source.0[&path], "{}", pitfall.name);
         }
     }
 }
@@ -27,7 +28,7 @@ fn every_patch_applies_and_changes_something() {
 fn a_patch_whose_lines_have_changed_names_the_file() {
     let mut pitfall = Pitfall::named("emfile-spin").unwrap();
     pitfall.diff = pitfall.diff.replace("stop_watching", "look_elsewhere");
-    let message = format!("{:#}", pitfall.apply().unwrap_err());
+    let message = format!("{:#}", pitfall.apply_to(&Tree::of_workspace().unwrap()).err().unwrap());
     assert!(message.contains("step02-single-reactor/src/acceptor.rs has changed"), "{message}");
 }
 

@@ -4,23 +4,20 @@ mod family;
 mod stage;
 mod tracer;
 
-use std::fs::{self, File};
-use std::io;
-use std::net::{SocketAddr, TcpListener, TcpStream};
-use std::os::unix::process::CommandExt;
+use std::fs;
+use std::net::{SocketAddr, TcpListener};
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
-use std::thread;
-use std::time::{Duration, Instant};
+use std::process::Command;
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use nix::sys::prctl;
-use nix::sys::signal::Signal;
-use nix::unistd::Pid;
+use five_servers_harness::comes_true;
+use five_servers_harness::course::repository;
+use five_servers_harness::process::Process;
 use tempfile::TempDir;
 
 pub(crate) use family::Family;
-pub(crate) use stage::{Stage, repository, target_folder};
+pub(crate) use stage::Stage;
 pub(crate) use tracer::Tracer;
 
 use crate::contender::{Contender, Kind, Need};
@@ -36,9 +33,7 @@ pub(crate) struct Server {
     pub(crate) placement: Placement,
     /// How many cores it can keep busy.
     pub(crate) threads: usize,
-    child: Child,
-    /// Its process id may be another's by now.
-    ended: bool,
+    process: Process,
     program: PathBuf,
     folder: TempDir,
 }
@@ -48,81 +43,59 @@ impl Server {
         let program = stage.program(contender)?;
         let folder = tempfile::tempdir_in(stage.scratch())?;
         let mut command = Command::new(&program);
-        let mut address = ANY_PORT.parse()?;
+        let mut address = None;
         if contender.kind == Kind::Nginx {
             // It cannot tell us its port, so we find it a free one.
-            address = TcpListener::bind(address)?.local_addr()?;
-            let file = configure_nginx(address, workload, stage, folder.path())?;
+            let free = *address.insert(TcpListener::bind(ANY_PORT)?.local_addr()?);
+            let file = configure_nginx(free, workload, stage, folder.path())?;
             command.arg("-c").arg(file).arg("-p").arg(folder.path()).args(["-e", "stderr"]);
         } else {
             add_flags(&mut command, contender, workload, stage);
         }
-        let log = File::create(folder.path().join("log"))?;
-        command.env_remove("RUST_LOG").stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
-
         let workers = contender.workers().unwrap_or(0);
         let placement = stage.cores.place(workers);
         machine::pin(&placement.server)?;
-        let child = spawn_dependent(&mut command).context("cannot start it")?;
+        let process = Process::spawn(command.env_remove("RUST_LOG")).context("cannot start it")?;
+        machine::pin(&placement.client)?;
+
+        let address = address.or_else(|| process.announced_address(START_PATIENCE));
+        let listens = |address: &SocketAddr| {
+            let is_known =
+                || process.status().is_some() || process.listener_on(address.port()).is_some();
+            comes_true(START_PATIENCE, is_known)
+        };
+        let Some(address) = address.filter(listens) else {
+            process.wait(Duration::from_secs(1));
+            ensure_running(&process, [folder.path(), &program])?;
+            bail!("it was not listening after {START_PATIENCE:?}");
+        };
         let threads = workers.clamp(1, placement.server.len());
-        let mut server = Self { address, placement, threads, child, ended: false, program, folder };
-        machine::pin(&server.placement.client)?;
-        server.await_listening()?;
+        let server = Self { address, placement, threads, process, program, folder };
+        server.ensure_running()?;
         Ok(server)
     }
 
-    fn await_listening(&mut self) -> Result<()> {
-        let deadline = Instant::now() + START_PATIENCE;
-        while Instant::now() < deadline {
-            self.ensure_running()?;
-            if self.address.port() != 0 {
-                if TcpStream::connect(self.address).is_ok() {
-                    return Ok(());
-                }
-            } else if let Some((_, rest)) = self.log().split_once("listening on ")
-                && let Some((address, _)) = rest.split_once('\n')
-            {
-                self.address = address.parse()?;
-                return Ok(());
-            }
-            thread::sleep(Duration::from_millis(2));
-        }
-        bail!("it was not listening after {START_PATIENCE:?}")
-    }
-
     /// Fails with the server's own explanation, if it has ended.
-    pub(crate) fn ensure_running(&mut self) -> Result<()> {
-        let Some(status) = self.child.try_wait()? else { return Ok(()) };
-        self.ended = true;
-        // Results are published, so they must not name this machine's folders.
-        let mut log = self.log();
-        for folder in [self.folder.path(), &self.program].into_iter().filter_map(Path::parent) {
-            log = log.replace(&format!("{}/", folder.display()), "");
-        }
-        let error = log.lines().find(|line| line.to_lowercase().contains("error"));
-        bail!("it ended ({status}): {}", error.or(log.lines().last()).unwrap_or("no message"))
+    pub(crate) fn ensure_running(&self) -> Result<()> {
+        ensure_running(&self.process, [self.folder.path(), &self.program])
     }
 
-    fn log(&self) -> String {
-        fs::read_to_string(self.folder.path().join("log")).unwrap_or_default()
-    }
-
+    /// The server itself comes first.
     pub(crate) fn family(&self) -> Family {
-        Family::of(Pid::from_raw(self.child.id().cast_signed()))
-    }
-
-    fn kill(&mut self) {
-        if !std::mem::replace(&mut self.ended, true) {
-            self.family().kill();
-        }
+        let first = self.process.pid();
+        Family([first].into_iter().chain(self.process.family().filter(|&it| it != first)).collect())
     }
 }
 
-impl Drop for Server {
-    fn drop(&mut self) {
-        self.kill();
-        let _ = self.child.wait();
+fn ensure_running(process: &Process, own_paths: [&Path; 2]) -> Result<()> {
+    let Some(status) = process.status() else { return Ok(()) };
+    // Results are published, so they must not name this machine's folders.
+    let mut log = process.stderr.finish(Duration::from_secs(1));
+    for folder in own_paths.into_iter().filter_map(Path::parent) {
+        log = log.replace(&format!("{}/", folder.display()), "");
     }
+    let error = log.lines().find(|line| line.to_lowercase().contains("error"));
+    bail!("it ended ({status}): {}", error.or(log.lines().last()).unwrap_or("no message"))
 }
 
 fn add_flags(command: &mut Command, contender: &Contender, workload: &Workload, stage: &Stage) {
@@ -158,11 +131,4 @@ fn configure_nginx(
     let file = folder.join("nginx.conf");
     fs::write(&file, text)?;
     Ok(file)
-}
-
-/// Starts a process that gets SIGTERM when this thread ends, even if that is by SIGKILL.
-#[allow(unsafe_code)]
-fn spawn_dependent(command: &mut Command) -> io::Result<Child> {
-    // SAFETY: the closure makes one system call, and neither allocates nor takes a lock.
-    unsafe { command.pre_exec(|| Ok(prctl::set_pdeathsig(Signal::SIGTERM)?)) }.spawn()
 }

@@ -2,11 +2,12 @@
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
-use std::process::Command;
-use std::{env, path};
+use std::path::{self, Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
+use five_servers_harness::cargo::{self, Programs, target_folder};
+use five_servers_harness::course::repository;
+use five_servers_harness::machine::find_program;
 use tempfile::TempDir;
 
 use crate::contender::{Contender, Kind};
@@ -17,24 +18,25 @@ use crate::workload::FILE_SIZES;
 pub(crate) struct Stage {
     pub(crate) cores: Cores,
     pub(crate) descriptor_limit: u64,
-    steps: PathBuf,
-    /// Absent if they did not build: what is left of an earlier build must not stand in.
-    peers: Option<PathBuf>,
+    /// Where the steps and the peers were last built.
+    folders: [PathBuf; 2],
+    /// After a build, only what it made: what is left of an earlier one must not stand in.
+    built: Option<Programs>,
     scratch: TempDir,
 }
 
 impl Stage {
     /// Takes the binaries from `servers`, or else from where [`build`](Self::build) puts them.
     pub(crate) fn new(servers: Option<&Path>) -> Result<Self> {
-        let (steps, peers) = match servers.map(path::absolute).transpose()? {
-            Some(folder) => (folder.clone(), folder),
-            None => target_folder().map(|it| (it.join("release"), it.join("peers/release")))?,
+        let folders = match servers.map(path::absolute).transpose()? {
+            Some(folder) => [folder.clone(), folder],
+            None => target_folder().map(|it| [it.join("release"), it.join("peers/release")])?,
         };
         let stage = Self {
             cores: Cores::allowed()?,
             descriptor_limit: machine::raise_descriptor_limit()?,
-            steps,
-            peers: Some(peers),
+            folders,
+            built: None,
             scratch: tempfile::tempdir()?,
         };
         stage.write_site().context("cannot write the files to be served")?;
@@ -56,29 +58,28 @@ impl Stage {
     pub(crate) fn build<'a>(&mut self, wanted: impl Iterator<Item = &'a Contender>) -> Result<()> {
         let (steps, peers): (Vec<_>, Vec<_>) =
             wanted.filter(|it| it.kind != Kind::Nginx).partition(|it| it.is_step());
+        let built = self.built.insert(Programs::new());
         if !steps.is_empty() {
             let packages = steps.iter().flat_map(|step| ["--package", step.program]);
-            let status = cargo().args(["build", "--release"]).args(packages).status()?;
-            ensure!(status.success(), "the steps did not build; cargo's messages above say why");
+            let mut build = cargo::command(repository());
+            built.extend(cargo::build(build.args(["build", "--release"]).args(packages))?);
         }
         if !peers.is_empty() {
-            let mut build = cargo();
-            build.args(["build", "--release", "--manifest-path", "peers/Cargo.toml"]);
-            if !build.arg("--target-dir").arg(target_folder()?.join("peers")).status()?.success() {
-                self.peers = None;
-            }
+            let mut build = cargo::command(&repository().join("peers"));
+            build.args(["build", "--release", "--target-dir"]).arg(target_folder()?.join("peers"));
+            built.extend(cargo::build(&mut build).unwrap_or_default());
         }
         Ok(())
     }
 
     pub(super) fn program(&self, contender: &Contender) -> Result<PathBuf> {
-        let folder = match (contender.kind, &self.peers) {
-            (Kind::Nginx, _) => return installed(contender.program).context("it is not installed"),
-            (Kind::Step(_), _) => &self.steps,
-            (_, Some(peers)) => peers,
-            (_, None) => bail!("the peers did not build"),
-        };
-        let program = folder.join(contender.program);
+        let (name, [steps, peers]) = (contender.program, &self.folders);
+        if contender.kind == Kind::Nginx {
+            return find_program(name).context("it is not installed");
+        } else if let Some(built) = &self.built {
+            return built.get(name).cloned().context("the peers did not build");
+        }
+        let program = if contender.is_step() { steps } else { peers }.join(name);
         ensure!(program.is_file(), "it has not been built");
         Ok(program)
     }
@@ -90,29 +91,4 @@ impl Stage {
     pub(super) fn site(&self) -> PathBuf {
         self.scratch().join("site")
     }
-}
-
-fn installed(program: &str) -> Option<PathBuf> {
-    let path = env::var_os("PATH").unwrap_or_default();
-    // Debian puts servers where only root's PATH looks.
-    let folders = env::split_paths(&path).chain(["/usr/sbin".into()]);
-    folders.map(|folder| folder.join(program)).find(|file| file.is_file())
-}
-
-fn cargo() -> Command {
-    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
-    cargo.current_dir(repository());
-    cargo
-}
-
-pub(crate) fn repository() -> &'static Path {
-    let tool = Path::new(env!("CARGO_MANIFEST_DIR"));
-    tool.ancestors().nth(2).expect("the tool is two folders down")
-}
-
-pub(crate) fn target_folder() -> Result<PathBuf> {
-    let text = machine::output_of(cargo().args(["metadata", "--no-deps", "--format-version=1"]));
-    let metadata: serde_json::Value =
-        serde_json::from_str(&text.context("cargo metadata failed")?)?;
-    Ok(metadata["target_directory"].as_str().context("cargo names no target folder")?.into())
 }

@@ -10,6 +10,7 @@ use std::thread::{self, JoinHandle};
 
 use anyhow::{Context, Result};
 use nix::sys::ptrace::{self, Options};
+use nix::sys::signal::Signal;
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 
 use super::{Family, Server};
@@ -47,7 +48,7 @@ impl Tracer {
 
 impl Drop for Tracer {
     fn drop(&mut self) {
-        self.server.kill();
+        self.server.process.signal_all(Signal::SIGKILL);
         let _ = self.thread.take().map(JoinHandle::join);
     }
 }

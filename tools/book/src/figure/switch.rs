@@ -98,9 +98,10 @@ fn picture(before: &Moment, now: &Moment) -> Canvas {
                 _ => "plain",
             };
             cell(&mut canvas, x, row, value, tone);
-            let (text, tone) = match address == pointer {
-                true => (format!("rsp → {:03x}", address & 0xfff), "accent"),
-                false => (format!("{:03x}", address & 0xfff), "idle"),
+            let (text, tone) = if address == pointer {
+                (format!("rsp → {:03x}", address & 0xfff), "accent")
+            } else {
+                (format!("{:03x}", address & 0xfff), "idle")
             };
             canvas.text((x - 52.0, TOP + row as f32 * ROW), "end", Label { text: &text, tone });
         }

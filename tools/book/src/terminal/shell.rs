@@ -1,16 +1,14 @@
 //! One of the reader's terminals: bash at the top of the repository, with `book/shell.sh` loaded.
 
-use std::fs;
-use std::os::unix::process::CommandExt;
-use std::process::{Child, Command, Stdio};
+use std::process::Command;
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
+use five_servers_harness::comes_true;
+use five_servers_harness::process::Process;
 use five_servers_source::repository;
-use nix::sys::signal::{Signal, killpg};
-use nix::unistd::Pid;
-use tempfile::NamedTempFile;
+use nix::sys::signal::Signal;
 
 /// A first build can take minutes.
 const LONGEST_RUN: Duration = Duration::from_secs(20 * 60);
@@ -19,86 +17,57 @@ const READY: &str = "listening on ";
 
 /// Dropping it kills all that it started.
 pub(super) struct Shell {
-    bash: Child,
-    output: NamedTempFile,
+    bash: Process,
     /// How much of the output has been returned.
     shown: usize,
 }
 
 impl Shell {
     pub(super) fn start(commands: &str) -> Result<Self> {
-        let output = NamedTempFile::new()?;
-        let script = format!("exec 2>&1; source book/shell.sh; set -e\n{commands}");
+        let script = format!("source book/shell.sh; set -e\n{commands}");
         // A shell that starts us in the background has us ignore SIGINT, which `env` undoes.
         let mut bash = Command::new("env");
         bash.args(["--default-signal=INT", "bash", "-c", &script]);
         bash.current_dir(repository()).env_remove("RUST_LOG").env_remove("RUST_BACKTRACE");
-        bash.stdin(Stdio::null()).stdout(output.reopen()?).process_group(0);
-        Ok(Self { bash: bash.spawn()?, output, shown: 0 })
+        Ok(Self { bash: Process::spawn_merged(&mut bash)?, shown: 0 })
     }
 
     pub(super) fn finish(mut self) -> Result<String> {
-        self.wait_until(LONGEST_RUN, |shell| Ok(shell.bash.try_wait()?.is_some()))?;
-        let (status, output) = (self.bash.wait()?, self.news()?);
+        let status = self.bash.wait(LONGEST_RUN);
+        let output = self.last_news();
+        let status = status.with_context(|| format!("it took over {LONGEST_RUN:?}:\n{output}"))?;
         ensure!(status.success(), "it failed with {status}:\n{output}");
         Ok(output)
     }
 
     pub(super) fn until_listening(&mut self) -> Result<String> {
-        self.wait_until(LONGEST_RUN, |shell| {
-            ensure!(shell.bash.try_wait()?.is_none(), "it has exited:\n{}", shell.printed()?);
-            Ok(shell.printed()?.lines().any(|line| line.starts_with(READY)))
-        })?;
+        let is_ready = |printed: &str| printed.lines().any(|line| line.starts_with(READY));
+        ensure!(self.bash.stdout.wait_for(LONGEST_RUN, is_ready), "no server:\n{}", self.news());
         // A server logs a line or two more as it starts.
         thread::sleep(Duration::from_millis(200));
-        self.news()
+        Ok(self.news())
     }
 
     pub(super) fn interrupt(mut self) -> Result<String> {
-        let group = self.group();
-        let _ = killpg(group, Signal::SIGINT);
-        self.wait_until(LONGEST_STOP, |shell| {
-            Ok(shell.bash.try_wait()?.is_some() && killpg(group, None).is_err())
-        })?;
+        self.bash.signal_all(Signal::SIGINT);
+        let has_ended = || self.bash.status().is_some() && self.bash.family().next().is_none();
+        ensure!(comes_true(LONGEST_STOP, has_ended), "Ctrl-C did not stop it:\n{}", self.news());
+        Ok(self.last_news())
+    }
+
+    fn last_news(&mut self) -> String {
+        self.bash.kill();
+        self.bash.stdout.finish(Duration::from_secs(2));
         self.news()
     }
 
-    fn wait_until(
-        &mut self,
-        limit: Duration,
-        done: impl Fn(&mut Self) -> Result<bool>,
-    ) -> Result<()> {
-        let start = Instant::now();
-        while !done(self)? {
-            if start.elapsed() > limit {
-                bail!("it took more than {limit:?}:\n{}", self.printed()?);
-            }
-            thread::sleep(Duration::from_millis(20));
-        }
-        Ok(())
-    }
-
-    fn printed(&self) -> Result<String> {
-        Ok(String::from_utf8_lossy(&fs::read(&self.output)?).into_owned())
-    }
-
     /// What has been printed since the last call, with paths as the reader's own would be.
-    fn news(&mut self) -> Result<String> {
-        let printed = self.printed()?;
-        let news = printed[self.shown..].replace(&format!("{}/", repository().display()), "");
+    fn news(&mut self) -> String {
+        let printed = self.bash.stdout.text();
+        let news = printed.get(self.shown..).unwrap_or(&printed);
+        let news = news.replace(&format!("{}/", repository().display()), "");
         self.shown = printed.len();
-        Ok(news.lines().flat_map(|line| [line.trim_end(), "\n"]).collect())
-    }
-
-    fn group(&self) -> Pid {
-        Pid::from_raw(self.bash.id() as i32)
-    }
-}
-
-impl Drop for Shell {
-    fn drop(&mut self) {
-        let _ = killpg(self.group(), Signal::SIGKILL);
-        let _ = self.bash.wait();
+        news.lines().flat_map(|line| [line.trim_end(), "\n"]).collect()
     }
 }
 

@@ -112,9 +112,10 @@ fn a_directory_without_its_slash_redirects(server: &Server) -> Outcome {
 
     let mut client = server.ask(get("//guide"))?;
     let reply = client.reply()?;
-    match reply.header("location").is_some_and(|location| location.starts_with("//")) {
-        true => Err(client.wrong("no redirect to a host named guide", &reply)),
-        false => Ok(()),
+    if reply.header("location").is_some_and(|location| location.starts_with("//")) {
+        Err(client.wrong("no redirect to a host named guide", &reply))
+    } else {
+        Ok(())
     }
 }
 
@@ -191,9 +192,10 @@ fn expect_refused(server: &Server, targets: &[&str]) -> Outcome {
     targets.iter().try_for_each(|target| {
         let mut client = server.ask(get(target))?;
         let reply = client.reply()?;
-        match (400..500).contains(&reply.status) {
-            true => Ok(()),
-            false => Err(client.wrong("a status from 400 to 499", &reply)),
+        if (400..500).contains(&reply.status) {
+            Ok(())
+        } else {
+            Err(client.wrong("a status from 400 to 499", &reply))
         }
     })
 }

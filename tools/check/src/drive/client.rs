@@ -42,10 +42,8 @@ impl Client {
     pub(super) fn connect(server: &Server, from_host: Option<u8>) -> Outcome<Self> {
         server.expect_running()?;
         let patience = server.session.patience();
-        let family = match server.address.is_ipv4() {
-            true => AddressFamily::Inet,
-            false => AddressFamily::Inet6,
-        };
+        let family =
+            if server.address.is_ipv4() { AddressFamily::Inet } else { AddressFamily::Inet6 };
         let socket = socket::socket(family, SockType::Stream, SockFlag::SOCK_CLOEXEC, None)?;
         socket::setsockopt(&socket, sockopt::RcvBuf, &RECEIVE_BUFFER)?;
         if let Some(host) = from_host {
@@ -225,10 +223,7 @@ impl Client {
 
     pub(super) fn sent_text(&self) -> String {
         let bytes = show_start(&self.sent.start, self.sent.length);
-        match self.sent.half_closed {
-            true => format!("{bytes}, then a half-close"),
-            false => bytes,
-        }
+        if self.sent.half_closed { format!("{bytes}, then a half-close") } else { bytes }
     }
 
     /// Quotes both from shortly before the first difference.

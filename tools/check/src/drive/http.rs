@@ -61,9 +61,10 @@ impl Reply {
     /// The head and the start of the body, escaped.
     pub fn shown(&self) -> String {
         let head = show(self.head.as_bytes());
-        match self.body.is_empty() {
-            true => format!("received {head}"),
-            false => format!("received {head}\nwith the body {}", show(&self.body)),
+        if self.body.is_empty() {
+            format!("received {head}")
+        } else {
+            format!("received {head}\nwith the body {}", show(&self.body))
         }
     }
 }
@@ -121,9 +122,10 @@ impl Client {
     /// Expects status 200 with exactly this body.
     pub fn expect_ok(&mut self, body: impl AsRef<[u8]>) -> Outcome<Reply> {
         let reply = self.expect_status(&[200])?;
-        match reply.body == body.as_ref() {
-            true => Ok(reply),
-            false => Err(self.mismatch(body.as_ref(), &reply.body)),
+        if reply.body == body.as_ref() {
+            Ok(reply)
+        } else {
+            Err(self.mismatch(body.as_ref(), &reply.body))
         }
     }
 
@@ -153,9 +155,10 @@ impl Client {
     /// Expects a header whose value contains `part`, in any letter case.
     pub fn expect_header(&self, reply: &Reply, name: &str, part: &str) -> Outcome {
         let value = reply.header(name).unwrap_or_default();
-        match value.to_ascii_lowercase().contains(part) {
-            true => Ok(()),
-            false => Err(self.wrong(format!("a {name} header with \"{part}\""), reply)),
+        if value.to_ascii_lowercase().contains(part) {
+            Ok(())
+        } else {
+            Err(self.wrong(format!("a {name} header with \"{part}\""), reply))
         }
     }
 
@@ -173,9 +176,10 @@ impl Client {
     pub fn start_download(&mut self, target: &str, length: usize) -> Outcome {
         self.send(get(target))?;
         let reply = self.reply_head()?;
-        match reply.status == 200 && reply.header("content-length") == Some(&length.to_string()) {
-            true => Ok(()),
-            false => Err(self.wrong(format!("200, with Content-Length: {length}"), &reply)),
+        if reply.status == 200 && reply.header("content-length") == Some(&length.to_string()) {
+            Ok(())
+        } else {
+            Err(self.wrong(format!("200, with Content-Length: {length}"), &reply))
         }
     }
 

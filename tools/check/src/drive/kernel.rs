@@ -1,7 +1,6 @@
-//! Limits and probes whose system calls need `unsafe`.
+//! Limits whose system calls need `unsafe`.
 #![allow(unsafe_code)]
 
-use std::os::fd::{FromRawFd, OwnedFd, RawFd};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::ptr;
@@ -43,24 +42,4 @@ pub(super) fn set_soft_limit(pid: Pid, resource: Resource, soft: u64) -> nix::Re
     // SAFETY: `limit` is valid for reading, and a null old limit is not written.
     Errno::result(unsafe { libc::prlimit(pid.as_raw(), resource as _, &limit, ptr::null_mut()) })?;
     Ok(previous)
-}
-
-/// Why a server cannot have io_uring here, if it cannot.
-pub fn io_uring_obstacle() -> Option<String> {
-    try_io_uring().err().map(|errno| format!("the kernel refuses io_uring ({errno})"))
-}
-
-/// Sets up a ring as step05 does, and closes it.
-fn try_io_uring() -> nix::Result<()> {
-    const SINGLE_ISSUER_AND_DEFER_TASKRUN: u32 = 1 << 12 | 1 << 13;
-    #[repr(align(8))]
-    struct Parameters([u32; 30]);
-    let mut parameters = Parameters([0; 30]);
-    parameters.0[2] = SINGLE_ISSUER_AND_DEFER_TASKRUN;
-    // SAFETY: `parameters` has the size and alignment of `struct io_uring_params`, 120 bytes.
-    let ring = unsafe { libc::syscall(libc::SYS_io_uring_setup, 1, &raw mut parameters) };
-    let ring = Errno::result(ring)? as RawFd;
-    // SAFETY: the call returned a new descriptor, which nothing else owns.
-    drop(unsafe { OwnedFd::from_raw_fd(ring) });
-    Ok(())
 }

@@ -5,19 +5,8 @@ use std::net::SocketAddr;
 use std::process::Command;
 use std::sync::Arc;
 
-use super::{Process, Refusal, Server, Session, kernel, poll_for, procfs};
+use super::{Process, Refusal, Server, Session, Stderr, kernel, poll_for};
 use crate::{Outcome, Stop, show};
-
-/// What a server's standard error is connected to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stderr {
-    /// An ordinary pipe.
-    Collected,
-    /// A pipe that keeps writes apart, so that a line written in pieces shows.
-    WriteByWrite,
-    /// A pipe whose reader has gone, as after `| head`.
-    Broken,
-}
 
 /// A server that is yet to be started.
 #[derive(Clone)]
@@ -115,8 +104,7 @@ impl<'s> Launch<'s> {
         let process = self.spawn()?;
         let address = self.announced_address(&process)?;
         // Whoever else has that port must not get the checks' traffic.
-        let find = || procfs::listener(address.port(), process.pid(), process.group());
-        match poll_for(self.session.patience(), || Ok(find()))? {
+        match poll_for(self.session.patience(), || Ok(process.listener_on(address.port())))? {
             Some(pid) => Ok(Server::new(self.session, process, pid, address)),
             None => Err(Stop::failed(
                 format!("the server to listen on {address}, as it said"),
@@ -130,12 +118,10 @@ impl<'s> Launch<'s> {
     }
 
     fn announced_address(&self, process: &Process) -> Outcome<SocketAddr> {
-        let printed = process.stdout.first_line(self.session.patience());
-        let address = printed
-            .split_once('\n')
-            .and_then(|(line, _)| line.strip_prefix("listening on ")?.parse().ok());
+        let address = process.announced_address(self.session.patience());
+        let printed = process.stdout.text();
         let cause = match address {
-            Some::<SocketAddr>(address) if address.port() == 0 => {
+            Some(address) if address.port() == 0 => {
                 "It prints the port that it was given. Ask the socket for its own (getsockname)."
             }
             Some(address) if address.ip().is_loopback() => return Ok(address),

@@ -2,15 +2,12 @@
 //! connects. Every wait has a deadline, and every `expect_` method explains its own failure.
 
 mod client;
-mod guardian;
 pub mod http;
-pub(crate) mod kernel;
+mod kernel;
 mod launch;
-mod output;
 mod pace;
 pub mod pattern;
 mod process;
-mod procfs;
 mod refusal;
 mod server;
 mod session;
@@ -18,12 +15,13 @@ pub mod site;
 mod streams;
 mod usage;
 
-use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use five_servers_harness::{comes_true, procfs};
 
 pub use client::Client;
-pub use launch::{Launch, Stderr};
-pub use output::Output;
+pub use five_servers_harness::process::{Output, Stderr};
+pub use launch::Launch;
 pub use pace::Pace;
 pub use process::Process;
 pub use refusal::Refusal;
@@ -44,18 +42,12 @@ pub fn poll_for<T>(
     patience: Duration,
     mut probe: impl FnMut() -> Outcome<Option<T>>,
 ) -> Outcome<Option<T>> {
-    let start = Instant::now();
-    let mut pause = Duration::from_millis(1);
-    loop {
-        // Read first, so that there is always one more look after the deadline.
-        let expired = start.elapsed() > patience;
-        let found = probe()?;
-        if found.is_some() || expired {
-            return Ok(found);
-        }
-        thread::sleep(pause);
-        pause = (pause * 2).min(Duration::from_millis(25));
-    }
+    let mut found = Ok(None);
+    comes_true(patience, || {
+        found = probe();
+        !matches!(found, Ok(None))
+    });
+    found
 }
 
 /// Like [`poll_for`], for a condition. Returns whether it came true.

@@ -5,8 +5,7 @@
 #![allow(unsafe_code)]
 
 use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd, RawFd};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, mpsc};
+use std::sync::{Arc, Mutex, mpsc};
 use std::{mem, thread};
 
 use nix::errno::Errno;
@@ -21,7 +20,8 @@ pub struct Refusal {
     call: c_long,
     errno: Errno,
     allowed: usize,
-    made: Arc<AtomicUsize>,
+    /// The arguments of each call so far.
+    made: Arc<Mutex<Vec<[u64; 6]>>>,
 }
 
 impl Refusal {
@@ -43,7 +43,12 @@ impl Refusal {
 
     /// Whether any call has failed because of it.
     pub fn has_struck(&self) -> bool {
-        self.made.load(Relaxed) > self.allowed
+        self.calls().len() > self.allowed
+    }
+
+    /// The arguments of each such call that the server has made, refused or not.
+    pub fn calls(&self) -> Vec<[u64; 6]> {
+        self.made.lock().unwrap().clone()
     }
 
     /// Runs `spawn`, whose children will meet the refusal.
@@ -79,9 +84,12 @@ impl Refusal {
         if unsafe { libc::ioctl(calls, libc::SECCOMP_IOCTL_NOTIF_RECV, &raw mut call) } != 0 {
             return;
         }
-        let (error, flags) = match self.made.fetch_add(1, Relaxed) < self.allowed {
-            true => (0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32),
-            false => (-(self.errno as i32), 0),
+        let mut made = self.made.lock().unwrap();
+        made.push(call.data.args);
+        let (error, flags) = if made.len() <= self.allowed {
+            (0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32)
+        } else {
+            (-(self.errno as i32), 0)
         };
         let mut verdict = libc::seccomp_notif_resp { id: call.id, val: 0, error, flags };
         // SAFETY: this request reads one `seccomp_notif_resp`.

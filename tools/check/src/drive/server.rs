@@ -91,8 +91,7 @@ impl<'s> Server<'s> {
     pub fn while_stopped<T>(&self, action: impl FnOnce() -> Outcome<T>) -> Outcome<T> {
         self.send(Signal::SIGSTOP)?;
         eventually(self.session.patience(), || {
-            let states = procfs::thread_states(self.pid)?;
-            Ok(states.iter().all(|state| "TtZX".contains(*state)))
+            Ok(procfs::thread_states(self.pid).all(|state| "TtZX".contains(state)))
         })?;
         let result = action();
         self.send(Signal::SIGCONT)?;
@@ -125,7 +124,7 @@ impl<'s> Server<'s> {
     pub fn stop(&self) -> Outcome<String> {
         self.signal(Signal::SIGTERM)?;
         let patience = self.session.patience();
-        eventually(patience, || Ok(self.process.status().is_some()))?;
+        self.process.wait(patience);
         self.process.kill();
         Ok(self.process.stderr.finish(patience))
     }

@@ -6,10 +6,10 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
+use five_servers_harness::process::Guardian;
 use nix::sys::stat::Mode;
 use nix::unistd::mkfifo;
 
-use super::guardian::Guardian;
 use super::{KIB, MIB, pattern};
 
 /// The size of `/small.bin`. Each `.bin` file holds the start of the [`pattern`].

@@ -3,8 +3,6 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
-use nix::time::clock_getcpuclockid;
-
 use super::{MIB, Server, eventually, procfs};
 use crate::{Outcome, Stop, ensure};
 
@@ -30,9 +28,9 @@ impl Server<'_> {
         self.expect_running()?;
         Ok(Usage {
             descriptors: procfs::descriptors(self.pid)?.len(),
-            memory: procfs::size(self.pid, "VmRSS")?,
-            address_space: procfs::size(self.pid, "VmSize")?,
-            threads: procfs::thread_states(self.pid)?.len(),
+            memory: procfs::size(self.pid, "status", "VmRSS:")?,
+            address_space: procfs::size(self.pid, "status", "VmSize:")?,
+            threads: procfs::threads(self.pid).count(),
         })
     }
 
@@ -43,7 +41,7 @@ impl Server<'_> {
 
     /// Its soft limit on descriptors.
     pub fn descriptor_limit(&self) -> Outcome<u64> {
-        Ok(procfs::soft_descriptor_limit(self.pid)?.unwrap_or(u64::MAX))
+        Ok(procfs::field(self.pid, "limits", "Max open files")?)
     }
 
     /// The number that its next descriptor would get.
@@ -55,18 +53,18 @@ impl Server<'_> {
 
     /// Whether it has root's user id.
     pub fn runs_as_root(&self) -> Outcome<bool> {
-        Ok(procfs::user(self.pid)? == Some(0))
+        Ok(procfs::field::<u32>(self.pid, "status", "Uid:")? == 0)
     }
 
     /// The processor time that it has used.
     pub fn cpu_time(&self) -> Outcome<Duration> {
         self.expect_running()?;
-        Ok(clock_getcpuclockid(self.pid)?.now()?.into())
+        Ok(procfs::cpu_time(self.pid)?)
     }
 
     pub(super) fn is_asleep(&self) -> Outcome<bool> {
-        let states = procfs::thread_states(self.pid)?;
-        Ok(!states.iter().any(|state| "RD".contains(*state)))
+        self.expect_running()?;
+        Ok(!procfs::thread_states(self.pid).any(|state| "RD".contains(state)))
     }
 
     /// Waits until it has done what it can with its input. One that never rests is let be:

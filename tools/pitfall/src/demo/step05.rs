@@ -6,6 +6,7 @@ use five_servers_check::Outcome;
 use five_servers_check::Service::{Echo, Http, Lines};
 use five_servers_check::drive::http::request;
 use five_servers_check::drive::{Flood, KIB, Server};
+use five_servers_harness::machine::{setting, version_of};
 
 use super::probes::{Ending, STUCK, milliseconds, receive, receive_all};
 use super::{Demo, Findings};
@@ -94,9 +95,8 @@ fn starved_neighbour(server: &Server, findings: &mut Findings) -> Outcome {
 }
 
 fn no_light_guards() -> Option<&'static str> {
-    let release = std::fs::read_to_string("/proc/sys/kernel/osrelease").unwrap_or_default();
-    let version = release.split(['.', '-']).map_while(|part| part.trim().parse::<u32>().ok());
-    version.lt([6, 13]).then_some("before Linux 6.13, the real server has this limit too")
+    let is_old = version_of(&setting("kernel/osrelease"))[..] < [6, 13][..];
+    is_old.then_some("this kernel is older than 6.13, so the real server has the limit too")
 }
 
 fn mapping_limit(server: &Server, findings: &mut Findings) -> Outcome {

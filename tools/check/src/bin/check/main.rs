@@ -1,6 +1,5 @@
 //! `cargo course check`: runs the checks on a step or on any other server.
 
-mod build;
 mod options;
 
 use std::io::{self, Write};
@@ -12,6 +11,8 @@ use clap::Parser;
 use five_servers_check::{
     Check, Probe, Service, Subject, Verdict, catalogue, run_trials, soak, trial,
 };
+use five_servers_harness::cargo;
+use five_servers_harness::course::repository;
 use libtest_mimic::{Arguments, Trial};
 
 use options::{Options, Target};
@@ -89,7 +90,13 @@ fn list<'a>(mut names: impl Iterator<Item = &'a String>) -> Result<bool> {
 /// Builds or probes the server. If it does not start, says why and returns `None`.
 fn prepare(options: &Options, target: &Target, service: Service) -> Result<Option<Subject>> {
     let mut subject = match target {
-        Target::Step(step) => target.subject(build::binary(step.package, options.release)?),
+        Target::Step(step) => {
+            let mut build = cargo::command(repository());
+            build
+                .args(["build", "--bin", step.package])
+                .args(options.release.then_some("--release"));
+            target.subject(&cargo::build(&mut build)?[step.package])
+        }
         Target::Program { command, .. } => {
             target.subject(&command[0]).with_arguments(&command[1..])
         }
