@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Builds the five steps for AArch64, and runs step04's tests there under qemu-user, in debug and
-# optimised. Those tests include an echo exchange with the real server. With --no-run, it only builds.
+# Runs the context switch's tests for AArch64 under qemu-user, in debug and optimised. With --all, it
+# builds the five steps, and also runs every ladder and an echo exchange with step 4's server.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source .ci/install.sh
@@ -17,8 +17,11 @@ export FIVE_SERVERS_EMULATED=1
 export G_SLICE=always-malloc
 
 # The tests build their examples with --workspace, and another choice would compile everything twice.
-all=(--quiet --workspace --target "$triple")
-tests=(--test={coroutine,diagnosis,examples,net,scheduler,textbook})
-cargo build "${all[@]}" "${STEPS[@]/#/--bin=}"
-cargo test "${all[@]}" "${tests[@]}" --test=ladder "$@"
-cargo test "${all[@]}" "${tests[@]}" --profile quick-release "$@"
+cross=(--quiet --workspace --target "$triple")
+tests=(--test={coroutine,scheduler,textbook})
+if [[ ${1:-} == --all ]]; then
+    cargo build "${cross[@]}" "${STEPS[@]/#/--bin=}"
+    tests+=(--test={diagnosis,examples,ladder,net})
+fi
+cargo test "${cross[@]}" "${tests[@]}"
+cargo test "${cross[@]}" "${tests[@]}" --config "$OPTIMISE_STEP_4"

@@ -8,7 +8,7 @@ browser=(chromium --headless --disable-gpu --disable-quic --no-first-run --disab
     --disable-background-networking --disable-component-update "--user-data-dir=$scratch/profile")
 ((EUID != 0)) || browser+=(--no-sandbox)
 
-cargo build --quiet --workspace --bins
+cargo build --quiet "${STEPS[@]/#/--bin=}"
 for step in "${STEPS[@]}"; do
     start_server "${CARGO_TARGET_DIR:-target}/debug/$step" --root book/book
     timeout 120 "${browser[@]}" --dump-dom "http://$address/" >"$scratch/page" 2>/dev/null

@@ -1,6 +1,9 @@
 # shellcheck shell=bash
 # Sourced by the other scripts.
 
+# For cargo's --config. Only step 4 is compiled again, and not all that it depends on.
+export OPTIMISE_STEP_4=profile.dev.package.step04-coroutines.opt-level=3
+
 # Installs those of the named Debian packages that are missing.
 install_packages() {
     local package missing=()
@@ -10,8 +13,15 @@ install_packages() {
     done
     if ((${#missing[@]} > 0)); then
         apt-get update -qq
-        DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "${missing[@]}" >/dev/null
+        DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
     fi
+}
+
+# What the tests, the lints and the book's tests run.
+need_tools() {
+    install_packages apache2-utils chromium curl gdb iproute2 netcat-openbsd procps shellcheck strace valgrind
+    command -v npm >/dev/null || install_packages nodejs npm
+    npm --prefix book ci --silent
 }
 
 need_nightly() {

@@ -8,7 +8,7 @@ source .ci/server.sh
 target=${CARGO_TARGET_DIR:-target}
 case ${1:-} in
 valgrind)
-    cargo build --quiet --workspace --bins
+    cargo build --quiet "${STEPS[@]/#/--bin=}"
     binaries=$target/debug
     # Not "reachable": the logger and the standard library keep a few blocks in statics.
     checker=(valgrind --error-exitcode=99 --leak-check=full --suppressions=.ci/valgrind.supp
@@ -28,8 +28,10 @@ asan)
 esac
 
 head -c 300000 /dev/urandom >"$scratch/file"
-for step in "${STEPS[@]:0:4}"; do
-    start_server "${checker[@]}" "$binaries/$step" --root "$scratch"
+runs=("${STEPS[@]:0:4}" "step05-tuning --io "{edge,uring}" --runtime "{stackful,stackless})
+for step in "${runs[@]}"; do
+    read -ra words <<<"$step"
+    start_server "${checker[@]}" "$binaries/${words[0]}" "${words[@]:1}" --root "$scratch"
     get=(curl --silent --show-error --fail --max-time 120)
     # One client stays connected, for the shutdown to close.
     exec 3<>"/dev/tcp/${address/://}"

@@ -26,6 +26,12 @@ mv lab-before lab-after
 (cd after && cargo course lab new 1 ../another >/dev/null) || fail "a moved checkout is lost"
 (cd lab-after && cargo lab hint >/dev/null) || fail "a moved lab is lost"
 
+# A lab is graded by the commit that it was made from, though its step has changed since.
+cp after/step01-blocking/src/listener.rs lab-after/step01-blocking/src
+sed --in-place 's/\bListener\b/Doorway/g' after/step01-blocking/{lab.toml,{src,tests}/*.rs}
+git -C after -c user.name=test -c user.email= commit --quiet --all --message "Rename the listener"
+(cd after && cargo course lab grade ../lab-after --task listen) || fail "a lab has lost its marks"
+
 # The crates are in no registry, so they are pointed at one another.
 mkdir .cargo crates
 echo '[patch.crates-io]' >.cargo/config.toml

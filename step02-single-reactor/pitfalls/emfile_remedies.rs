@@ -1,7 +1,8 @@
 //! Sixteen clients meet a server that has room for eight: under each way of waiting, with each
 //! remedy. After a moment the eight leave, and we see what becomes of the other eight.
 //!
-//! Run: `cargo run -p step02-single-reactor --example emfile_remedies`
+//! Run: `cargo run -p step02-single-reactor --example emfile_remedies`. For only some rows, add
+//! their words, as in `-- Edge Pause`.
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Read, Write};
@@ -151,7 +152,10 @@ fn main() -> io::Result<()> {
     println!("waiting   remedy    CPU  served  hung up  stuck");
     for remedy in [Remedy::Nothing, Remedy::Raise, Remedy::Pause, Remedy::Spare] {
         for waiting in [Waiting::Blocking, Waiting::Level, Waiting::Edge] {
-            trial(waiting, remedy)?;
+            let row = format!("{waiting:?} {remedy:?}").to_lowercase();
+            if std::env::args().skip(1).all(|word| row.contains(&word.to_lowercase())) {
+                trial(waiting, remedy)?;
+            }
         }
     }
     Ok(())

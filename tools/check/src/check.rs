@@ -32,7 +32,7 @@ pub enum Weight {
     Essential,
     /// Cheap.
     Ordinary,
-    /// Keeps a core busy for about a second or more, and so is started early.
+    /// Takes seconds, or keeps a core busy for about one, and so is started early.
     Heavy,
 }
 

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use five_servers_harness::may_skip;
 use libtest_mimic::{Arguments, Completion, Conclusion, Trial};
 
-use crate::{Check, Step, Subject, Verdict, Weight, catalogue};
+use crate::{Check, Coverage, Step, Subject, Verdict, Weight, catalogue};
 
 /// Most checks mostly wait, so many more run at once than there are cores.
 const AT_ONCE: usize = 24;
@@ -16,9 +16,8 @@ const AT_ONCE: usize = 24;
 /// The whole of a step's `tests/contract.rs`: checks `binary` in each of the step's
 /// configurations, with the test harness's usual command line.
 ///
-/// With no filter, only the first configuration gets every check. The others get the
-/// [essential](Weight::Essential) ones, since the rest try code that all configurations share. With
-/// a filter or `--include-ignored`, and in `cargo course check`, nothing is left out.
+/// With no filter it runs only the routine ones. With a filter or
+/// `--include-ignored`, as in `cargo course check`, nothing is left out.
 ///
 /// # Panics
 ///
@@ -28,15 +27,23 @@ pub fn test_step(package: &str, binary: &str) -> ExitCode {
     let arguments = Arguments::from_args();
     let mut trials = step.trials(&step.subject(binary));
     if arguments.filter.is_none() && !arguments.include_ignored {
-        let first = format!("{}::", step.configurations[0].name);
-        trials.retain(|(check, trial)| {
-            check.weight == Weight::Essential || trial.name().starts_with(&first)
-        });
+        trials.retain(|(check, trial)| step.is_routine(check, trial.name()));
     }
     run_trials(arguments, trials.into_iter().map(|(_, trial)| trial).collect()).exit_code()
 }
 
 impl Step {
+    /// The first configuration gets every check. The other main ones get the essential checks, since
+    /// the rest try code that all configurations share. Those of a single switch get none.
+    fn is_routine(&self, check: &Check, test: &str) -> bool {
+        let mut main = self.configurations.iter().filter(|it| it.coverage == Coverage::Everything);
+        match main.position(|it| test.starts_with(&format!("{}::", it.name))) {
+            Some(0) => true,
+            Some(_) => check.weight == Weight::Essential,
+            None => false,
+        }
+    }
+
     /// A test named `configuration::group::check` for each check that applies to each
     /// configuration.
     pub fn trials(&self, subject: &Subject) -> Vec<(&'static Check, Trial)> {

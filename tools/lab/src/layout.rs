@@ -105,7 +105,7 @@ fn workspace_manifest(course: &Tree, step: usize, is_debugging: bool) -> Result<
     let unused = ["dead_code", "unused_imports", "unused_mut", "unused_variables"];
     let hushed = unused.into_iter().chain(is_debugging.then_some("unreachable_patterns"));
     lints.extend(hushed.map(|lint| (lint.to_owned(), "allow".into())));
-    table(&mut manifest, "profile")?.remove("quick-release");
+    table(&mut manifest, "profile")?.retain(|name, _| ["dev", "release"].contains(&name));
     Ok(manifest)
 }
 

@@ -37,6 +37,7 @@ pub(super) fn checks() -> Vec<Check> {
             .clients(40)
             .cause(NO_DEADLINE),
         check!(Http, IdleMeansIdle, a_stalled_download_does_not_last_for_many_timeouts)
+            .heavy()
             .needs(CourseChoices)
             .with_site()
             .cause("Topping up the kernel's buffer counts as progress, though nobody reads it."),

@@ -56,6 +56,7 @@ pub(super) fn checks() -> Vec<Check> {
             .with_site()
             .cause(NO_DEADLINE),
         check!(Http, CommandLine, Starting, the_default_grace_is_five_seconds)
+            .heavy()
             .with_site()
             .cause("Without --grace, replies under way get five seconds."),
         check!(Http, Shutdown, a_long_sleep_does_not_outlast_the_grace).cause(NO_DEADLINE),

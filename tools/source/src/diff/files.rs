@@ -23,14 +23,14 @@ impl File {
     }
 
     /// The files in which the things that it names are defined.
-    fn needs(&self) -> Result<Vec<Self>> {
+    fn needs(&self, steps: &[Step]) -> Result<Vec<Self>> {
         let mut needed = Vec::new();
         for path in paths_used(&self.text()?)? {
             let [root, name, ..] = &path[..] else { continue };
             let other = STEPS.iter().position(|package| package.replace('-', "_") == *root);
             let step = if root == "crate" { Some(self.step) } else { other.map(|index| index + 1) };
             if let Some(step) = step {
-                needed.extend(defining(step, name)?);
+                needed.extend(steps[step - 1].defining(name));
             }
         }
         Ok(needed)
@@ -53,20 +53,32 @@ pub(crate) fn own(step: usize) -> Result<Vec<File>> {
 
 /// The files of earlier steps that `step` uses, directly or through one another.
 pub(crate) fn borrowed(step: usize) -> Result<BTreeSet<File>> {
+    let steps: Vec<Step> = (1..=step).map(Step::read).collect::<Result<_>>()?;
     let (mut found, mut unread) = (BTreeSet::new(), own(step)?);
     while let Some(file) = unread.pop() {
-        let earlier = file.needs()?.into_iter().filter(|needed| needed.step < step);
+        let earlier = file.needs(&steps)?.into_iter().filter(|needed| needed.step < step);
         unread.extend(earlier.filter(|needed| found.insert(needed.clone())));
     }
     Ok(found)
 }
 
-/// The files of the module that is called `name`, or from which `lib.rs` exports it.
-fn defining(step: usize, name: &str) -> Result<Vec<File>> {
-    let library = File { step, name: "lib.rs".to_owned() }.text()?;
-    let exports = paths_used(&library)?;
-    let export = exports.iter().find(|path| path.last().is_some_and(|last| last == name));
-    let module = export.map_or(name, |path| &path[0]);
-    let is_in_module = |file: &File| file.name.split(['/', '.']).next() == Some(module);
-    Ok(own(step)?.into_iter().filter(is_in_module).collect())
+struct Step {
+    files: Vec<File>,
+    /// The paths in its `lib.rs`.
+    exports: Vec<Vec<String>>,
+}
+
+impl Step {
+    fn read(step: usize) -> Result<Self> {
+        let library = File { step, name: "lib.rs".to_owned() }.text()?;
+        Ok(Self { files: own(step)?, exports: paths_used(&library)? })
+    }
+
+    /// The files of the module that is called `name`, or from which `lib.rs` exports it.
+    fn defining(&self, name: &str) -> Vec<File> {
+        let export = self.exports.iter().find(|path| path.last().is_some_and(|last| last == name));
+        let module = export.map_or(name, |path| &path[0]);
+        let is_in_module = |file: &&File| file.name.split(['/', '.']).next() == Some(module);
+        self.files.iter().filter(is_in_module).cloned().collect()
+    }
 }
