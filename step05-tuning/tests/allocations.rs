@@ -80,10 +80,12 @@ fn allocations(flags: &str, requests_at_once: usize) -> usize {
 
 #[test]
 fn a_keep_alive_request_allocates_nothing() {
-    for flags in ["", "--io edge", "--io level", "--runtime stackless --io edge"] {
-        assert_eq!(allocations(flags, 1), 0, "with {flags:?}");
-        assert_eq!(allocations(flags, 16), 0, "pipelined, with {flags:?}");
-    }
+    thread::scope(|scope| {
+        for flags in ["", "--io edge", "--io level", "--runtime stackless --io edge"] {
+            scope.spawn(move || assert_eq!(allocations(flags, 1), 0, "with {flags:?}"));
+            scope.spawn(move || assert_eq!(allocations(flags, 16), 0, "pipelined, with {flags:?}"));
+        }
+    });
 }
 
 #[test]

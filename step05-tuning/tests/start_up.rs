@@ -39,10 +39,12 @@ fn expect_clients_to_wait_for_run(flags: &str) {
 
 #[test]
 fn clients_who_come_early_wait_until_the_server_runs() {
-    for runtime in ["stackful", "stackless"] {
-        for (io, workers) in [("auto", 2), ("level", 1), ("edge", 0)] {
-            let flags = format!("--runtime {runtime} --io {io} --workers {workers}");
-            expect_clients_to_wait_for_run(&flags);
+    thread::scope(|scope| {
+        for runtime in ["stackful", "stackless"] {
+            for (io, workers) in [("auto", 2), ("level", 1), ("edge", 0)] {
+                let flags = format!("--runtime {runtime} --io {io} --workers {workers}");
+                scope.spawn(move || expect_clients_to_wait_for_run(&flags));
+            }
         }
-    }
+    });
 }

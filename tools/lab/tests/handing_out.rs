@@ -3,8 +3,9 @@
 use std::fs;
 use std::path::Path;
 use std::process::Command;
+use std::sync::LazyLock;
 
-use five_servers_source::{STEPS, files_under, repository};
+use five_servers_source::{STEPS, Tree, files_under, repository};
 use tempfile::tempdir;
 
 /// The exit status and all that it printed. `DIR` stands for the folder.
@@ -31,33 +32,35 @@ fn all_text(folder: &Path) -> String {
         .collect()
 }
 
+struct Written {
+    files: Tree,
+    git_status: std::process::Output,
+}
+
+/// Making a lab takes a second or so, so the tests share these.
+static PLAIN_LABS: LazyLock<[Written; 5]> = LazyLock::new(|| {
+    [1, 2, 3, 4, 5].map(|step| {
+        let (folder, mut git) = (new(&format!("{step} DIR")), Command::new("git"));
+        let git_status = git.args(["status", "--porcelain"]).current_dir(&folder).output().unwrap();
+        Written { files: Tree::read(&folder).unwrap(), git_status }
+    })
+});
+
 #[test]
 fn a_lab_is_a_clean_repository_with_no_later_step_and_no_patch() {
-    for step in 1..=5 {
-        let folder = new(&format!("{step} DIR"));
-        let git = Command::new("git")
-            .args(["status", "--porcelain"])
-            .current_dir(&folder)
-            .output()
-            .unwrap();
-        assert!(git.status.success() && git.stdout.is_empty(), "{git:?}");
-        for file in files_under(folder.path()).unwrap() {
+    for (step, Written { files, git_status }) in (1..).zip(&*PLAIN_LABS) {
+        assert!(git_status.status.success() && git_status.stdout.is_empty(), "{git_status:?}");
+        for file in files.0.keys() {
             let is_later = STEPS[step..].iter().any(|later| file.starts_with(later));
-            assert!(
-                !is_later && !file.to_string_lossy().contains("pitfalls"),
-                "{}",
-                file.display()
-            );
+            assert!(!is_later && !file.to_string_lossy().contains("pitfalls"), "{file:?}");
+            assert!(!files.text(file).unwrap().contains(repository().to_str().unwrap()));
         }
-        assert!(!all_text(folder.path()).contains(repository().to_str().unwrap()));
     }
 }
 
 #[test]
 fn a_blank_leaves_the_signature_and_nothing_of_the_solution() {
-    let folder = new("2 DIR");
-    let acceptor =
-        fs::read_to_string(folder.path().join("step02-single-reactor/src/acceptor.rs")).unwrap();
+    let acceptor = PLAIN_LABS[1].files.text("step02-single-reactor/src/acceptor.rs").unwrap();
     let blank = "-> Vec<Client> {\n        // Task 7: Accept, and survive EMFILE.\n        todo!(\"task 7\")\n    }\n";
     assert!(acceptor.contains(blank) && !acceptor.contains("set_timer"), "{acceptor}");
 }
@@ -138,11 +141,10 @@ fn a_folder_that_cannot_be_graded_is_told_why() {
 
 #[test]
 fn a_lab_records_its_edition_unless_that_is_the_first_release() {
-    let manifest = |folder: &Path| fs::read_to_string(folder.join("lab.toml")).unwrap();
-    assert!(manifest(new("5 DIR").path()).contains("\nedition = \""));
+    assert!(PLAIN_LABS[4].files.text("lab.toml").unwrap().contains("\nedition = \""));
 
     let released = new("5 DIR --edition 4ee2d75");
-    assert!(!manifest(released.path()).contains("edition"));
+    assert!(!fs::read_to_string(released.path().join("lab.toml")).unwrap().contains("edition"));
     for file in ["step05-tuning/src/link.rs", "tools/tasks/src/main.rs"] {
         assert!(released.path().join(file).exists(), "{file}");
     }
