@@ -13,6 +13,8 @@ valgrind)
     # Not "reachable": the logger and the standard library keep a few blocks in statics.
     checker=(valgrind --error-exitcode=99 --leak-check=full --suppressions=.ci/valgrind.supp
         "--errors-for-leak-kinds=definite,indirect,possible")
+    # Valgrind 3.19 lets no other thread run while one waits in io_uring_enter.
+    drivers=(edge)
     ;;
 asan)
     host=$(rustc --print host-tuple)
@@ -20,6 +22,7 @@ asan)
         --target-dir "$target/asan" "${STEPS[@]/#/--package=}"
     binaries=$target/asan/$host/debug
     checker=(env ASAN_OPTIONS=detect_stack_use_after_return=0)
+    drivers=(edge uring)
     ;;
 *)
     echo "usage: $0 valgrind|asan" >&2
@@ -28,7 +31,10 @@ asan)
 esac
 
 head -c 300000 /dev/urandom >"$scratch/file"
-runs=("${STEPS[@]:0:4}" "step05-tuning --io "{edge,uring}" --runtime "{stackful,stackless})
+runs=("${STEPS[@]:0:4}")
+for io in "${drivers[@]}"; do
+    runs+=("step05-tuning --io $io --runtime "{stackful,stackless})
+done
 for step in "${runs[@]}"; do
     read -ra words <<<"$step"
     start_server "${checker[@]}" "$binaries/${words[0]}" "${words[@]:1}" --root "$scratch"
