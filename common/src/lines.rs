@@ -35,8 +35,8 @@ impl Service for Lines {
     }
 
     fn input_ended(&mut self, input: &mut Buffer, _output: &mut Buffer) {
-        // The client need not end its last line, so we do. With a bare LF, a CR at the end of that
-        // line would be taken for half of the ending, and lost.
+        // The last line may have no ending, so we add one. It is CRLF and not LF, or `advance`
+        // would take a CR at the end of the line's own text for part of the ending.
         if !input.is_empty() {
             input.append(b"\r\n");
         }

@@ -41,7 +41,8 @@ impl Session {
             service.opened(&info, &mut greeting);
             (Some(service), greeting)
         });
-        let (service, output) = opened.unwrap_or_default();
+        // If the service panicked, the session has none, and its first `advance` asks to close.
+        let (service, output) = opened.unwrap_or((None, Buffer::new()));
         Self { input: Buffer::new(), output, service, input_ended: false, ticket }
     }
 

@@ -42,8 +42,8 @@ impl IdleClock {
         self.last_progress = Instant::now();
     }
 
-    /// Restarts the clock, or checks it. The other checks are made when a wait times out. That
-    /// never happens to a client that keeps sending, so it has to be checked here.
+    /// Call this before waiting for input. `Restart` restarts the clock, and `KeepRunning` checks
+    /// it. We check here because a client that keeps sending never makes a wait time out.
     pub fn begin_wait(&mut self, clock: Clock, socket: &Socket) -> io::Result<()> {
         match clock {
             Clock::Restart => self.restart(),

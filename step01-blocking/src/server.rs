@@ -56,7 +56,8 @@ impl Server {
             let shutdown = Shutdown::begin(self.status.server(), self.options.grace);
             self.listener.shut_down()?;
             acceptor.join().expect("the acceptor does not panic");
-            // Reported only now, since the scope cannot end while the acceptor runs.
+            // If reading the signal failed, we say so only now. Returning earlier would hang: the
+            // scope waits for the acceptor, and nothing would have stopped that.
             signal?;
             io::Result::Ok(shutdown)
         })?;

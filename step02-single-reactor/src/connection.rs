@@ -140,8 +140,10 @@ impl Connection {
     }
 
     fn ask_service(&mut self) {
-        let next = self.catch_up().unwrap_or_else(|| self.session.advance());
-        self.state = State::Asked(next);
+        if self.do_postponed() {
+            return;
+        }
+        self.state = State::Asked(self.session.advance());
         if !self.session.output.is_empty() {
             self.idle.restart();
         }

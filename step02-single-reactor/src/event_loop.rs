@@ -71,6 +71,7 @@ impl<L: Copy> EventLoop<L> {
 
     /// Sleeps until a descriptor is ready or a timer is due. This is the only place that blocks.
     pub fn wait(&mut self) -> io::Result<()> {
+        // With a job to hand out we must not sleep, so we give a deadline that has passed.
         let deadline =
             if self.jobs.is_empty() { self.timers.next_deadline() } else { Some(self.woke_at) };
         self.poller.wait(deadline)?;
@@ -214,8 +215,8 @@ impl<L: Copy> EventLoop<L> {
     /// whether the client has really been idle.
     fn check_idle(&mut self, token: Token) {
         let Some(Source::Connection(watched)) = self.sources.get_mut(token) else { return };
-        // `drive` would also try to send. The kernel might take a few more bytes though the client
-        // has read none, and that would restart the clock.
+        // We call `drive` only to close, because it also tries to send. The kernel might take a few
+        // more bytes though the client has read none, and that would restart the idle clock.
         match watched.connection.check_idle() {
             Ok(next) => watched.idle_timer = self.timers.add(next, Timer::CheckIdle(token)),
             Err(error) => self.drive(token, |_| Err(error)),

@@ -37,11 +37,16 @@ impl Connection {
         }
     }
 
-    /// Does what was postponed. Returns what comes next, if that is no longer up to the service.
-    pub(crate) fn catch_up(&mut self) -> Option<Next> {
+    /// Does one thing that was postponed, and says whether there was any. The service is called only
+    /// when there is none, and so never with output still to be sent.
+    pub(crate) fn do_postponed(&mut self) -> bool {
         if !self.postponed.bytes.is_empty() {
             self.session.output.append(&mem::take(&mut self.postponed.bytes));
+        } else if self.postponed.close {
+            self.state = State::Asked(Next::Close);
+        } else {
+            return false;
         }
-        if self.postponed.close { Some(Next::Close) } else { None }
+        true
     }
 }

@@ -58,7 +58,8 @@ impl Poller {
     pub fn wait(&mut self, deadline: Option<Instant>) -> io::Result<()> {
         let count = loop {
             match self.epoll.wait(&mut self.batch, timeout_until(deadline)) {
-                // This needs no signal handler. Stopping and continuing the process causes it.
+                // A signal interrupted the wait. That can happen even in a program with no signal
+                // handlers: Ctrl-Z and then `fg` is enough.
                 Err(Errno::EINTR) => {}
                 result => break result?,
             }

@@ -56,12 +56,13 @@ impl Server {
                     Notice::Ready(Label::Listener) => self.accept_clients(),
                     // There is no other thread to run it on, so everyone waits.
                     Notice::Job(token, job) => self.event_loop.finish_job(token, job.run()),
-                    Notice::Ready(Label::Signal) if self.signals.receive()? => {
-                        shutdown = Some(Shutdown::begin(self.status.server(), self.grace));
-                        self.acceptor.stop(&mut self.event_loop)?;
-                        self.sweep();
+                    Notice::Ready(Label::Signal) => {
+                        if self.signals.receive()? {
+                            shutdown = Some(Shutdown::begin(self.status.server(), self.grace));
+                            self.acceptor.stop(&mut self.event_loop)?;
+                            self.sweep();
+                        }
                     }
-                    Notice::Ready(Label::Signal) => {}
                     Notice::Ready(Label::Sweep) => self.sweep(),
                 }
             }

@@ -1,4 +1,4 @@
-//! Values in numbered slots, found by tokens that cannot outlive them.
+//! Values in numbered slots, found by tokens. Once a value is removed, its token finds nothing.
 //!
 //! An event, a timer or a job can come back after its connection has closed. By then the
 //! descriptor and the slot may both belong to a newcomer. So each slot counts its occupants, and a

@@ -4,6 +4,7 @@ use std::io::{Read, Seek, Write};
 use std::net::SocketAddr;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
+use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use five_servers_common::{
@@ -174,4 +175,25 @@ fn a_burst_of_64_kib_takes_only_a_few_turns() {
     }
     client.set_nonblocking(true).unwrap();
     client.read_exact(&mut burst).expect("all of it has been echoed");
+}
+
+#[test]
+fn bytes_sent_during_a_download_are_reported_as_drained_before_the_next_download() {
+    struct TwoDownloads(mpsc::Sender<&'static str>, usize);
+    impl Service for TwoDownloads {
+        fn advance(&mut self, _: &mut Buffer, _: &mut Buffer) -> Next {
+            self.0.send("advance").unwrap();
+            self.1 += 1;
+            let file = FileRange::new(std::fs::File::open("/dev/zero").unwrap(), 0..10);
+            if self.1 <= 2 { Next::SendFile(file) } else { Next::Read }
+        }
+        fn output_drained(&mut self) {
+            self.0.send("drained").unwrap();
+        }
+    }
+    let (mut event_loop, (_client, socket)) = (new_loop(), socket_pair());
+    let (report, calls) = mpsc::channel();
+    let token = add(&mut event_loop, socket, TwoDownloads(report, 0));
+    event_loop.send(token, b"between");
+    assert_eq!(Vec::from_iter(calls.try_iter()), ["advance", "drained", "advance"]);
 }

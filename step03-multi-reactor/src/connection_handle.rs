@@ -97,6 +97,7 @@ pub(crate) struct WithHandles {
     shared: GoneOnDrop,
 }
 
+/// Marks the connection as gone even if the service panics, when `closed` is never called.
 struct GoneOnDrop(Arc<Shared>);
 
 impl Drop for GoneOnDrop {
@@ -138,7 +139,9 @@ impl Service for WithHandles {
 
     fn output_drained(&mut self) {
         let shared = &self.shared.0;
-        shared.backlog.fetch_sub(shared.arrived.swap(0, Relaxed), Relaxed);
+        // The kernel has taken every message that had reached the output.
+        let sent = shared.arrived.swap(0, Relaxed);
+        shared.backlog.fetch_sub(sent, Relaxed);
         self.service.output_drained();
     }
 

@@ -62,12 +62,13 @@ impl Server {
             while let Some(event) = self.main.next_main_event() {
                 match event {
                     MainEvent::Listener => self.accept_clients()?,
-                    MainEvent::Signal if self.signals.receive()? => {
-                        shutdown = Some(Shutdown::begin(self.pool.status(), self.grace));
-                        self.acceptor.stop(&mut self.main.event_loop)?;
-                        self.sweep();
+                    MainEvent::Signal => {
+                        if self.signals.receive()? {
+                            shutdown = Some(Shutdown::begin(self.pool.status(), self.grace));
+                            self.acceptor.stop(&mut self.main.event_loop)?;
+                            self.sweep();
+                        }
                     }
-                    MainEvent::Signal => {}
                     MainEvent::Sweep => self.sweep(),
                 }
             }

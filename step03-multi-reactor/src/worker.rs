@@ -114,6 +114,7 @@ impl Loop for Worker {
     fn run(mut self) -> io::Result<()> {
         while !self.has_quit {
             self.load.while_asleep(|| self.event_loop.wait())?;
+            // This does the turn's work. Only the main loop has main events, so here none comes.
             while self.next_main_event().is_some() {}
         }
         Ok(())

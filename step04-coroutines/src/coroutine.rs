@@ -88,7 +88,8 @@ enum Dropping {
 impl Coroutine {
     /// A coroutine that will run `body` on `stack`.
     ///
-    /// `body` cannot borrow, since forgetting the coroutine would end the borrow and not its use:
+    /// `body` cannot borrow. `mem::forget` on the coroutine would end the borrow, while a thread
+    /// that `body` had lent the reference to could still be using it:
     ///
     /// ```compile_fail,E0373
     /// # use step04_coroutines::{Coroutine, Stack};
@@ -206,8 +207,8 @@ impl Coroutine {
     ///
     /// # Errors
     ///
-    /// It refuses during a panic. That state belongs to the thread, so other coroutines would see
-    /// it as theirs, and poison the locks that they release.
+    /// It fails during a panic. `thread::panicking()` is true for the whole thread, so a coroutine
+    /// that ran meanwhile would seem to be panicking too, and poison the locks that it released.
     ///
     /// # Panics
     ///
@@ -325,7 +326,8 @@ pub(crate) fn overflowed_at(address: usize) -> Option<(CoroutineId, usize)> {
         if control.bounds.guard().contains(&address) {
             return Some((control.id, control.bounds.usable().len()));
         }
-        // A parent can overflow in the pushes of the switch, when its child is already current.
+        // Check its resumer too. `enter` sets `CURRENT` before it switches, and the switch pushes
+        // registers onto the resumer's stack, which may be the one that overflows.
         next = control.parent.get();
     }
     None

@@ -1,7 +1,7 @@
 //! Step 4: step 1's straight-line code on step 2's event loop.
 //!
 //! Each connection gets a stack of its own. Where a call would block, we switch to another stack,
-//! and the place where the connection stopped is simply left on its own.
+//! and the connection's own stack remembers where it stopped.
 //!
 //! Read in this order:
 //!
@@ -38,8 +38,8 @@
 //! Everything from [`spawn`] up is safe, but for three uses of thread-locals that no stackful
 //! runtime can see. Each can free a value that a suspended coroutine still borrows.
 //!
-//! - Do not wait, or [`start`] a coroutine, in the initialiser of a `thread_local!`. A second
-//!   coroutine would run it too, and replace the first one's value.
+//! - Do not wait, or run a coroutine with [`start`] or [`run_ready`], in the initialiser of a
+//!   `thread_local!`. A second coroutine would run it too, and replace the first one's value.
 //! - Do not wait inside a callback of a library such as `scoped-tls`, which assumes that frames end
 //!   in the reverse of the order in which they began.
 //! - Do not call `process::exit`, which destroys thread-locals, if the destructor of one resumes a
@@ -81,7 +81,7 @@ pub use options::StackOptions;
 pub use own_loop::{poll_descriptors, run_ready};
 pub use readiness::{Direction, Readiness, arm_once};
 pub use reception::Reception;
-pub use scheduler::{Scheduler, Waker, run, wake_all};
+pub use scheduler::{BUDGET, Scheduler, Waker, run, wake_all};
 pub use server::Server;
 pub use spawn::{JoinError, JoinHandle, spawn, start};
 pub use stack::{FreshStacks, Stack, StackSource};

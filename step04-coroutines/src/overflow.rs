@@ -21,7 +21,8 @@ pub(crate) fn watch_this_thread() {
         install_handler();
         SignalStack::install_if_missing()
     });
-    // This fails only while the thread is exiting. An overflow then still faults, unexplained.
+    // The first use runs the initialiser, which is all that we want. That fails only while the
+    // thread is exiting. An overflow then still faults, but with no message.
     let _ = SIGNAL_STACK.try_with(|_| ());
 }
 

@@ -9,7 +9,7 @@ use crate::scheduler::{Core, Installed};
 
 impl Scheduler {
     /// Makes this the thread's scheduler while `own_loop` runs, and then shuts it down as
-    /// [`run`](Self::run) does.
+    /// [`run`](Self::run) does. Whatever was given to [`sleep_with`](Self::sleep_with) is not used.
     ///
     /// The loop makes coroutines with [`start`](crate::start), and calls [`run_ready`] in each
     /// turn. It calls [`poll_descriptors`] whenever the scheduler's [`Readiness`] is readable.
@@ -34,8 +34,11 @@ impl Scheduler {
     ///
     /// [`Readiness`]: crate::Readiness
     pub fn with_own_loop<T>(self, own_loop: impl FnOnce() -> T) -> T {
-        let _installed = Installed::new(self.core);
-        own_loop()
+        let core = Installed::new(self.core);
+        let result = own_loop();
+        // Not left to the destructor, which is our second chance if this panics.
+        core.0.shut_down();
+        result
     }
 }
 
@@ -44,7 +47,7 @@ impl Scheduler {
 ///
 /// # Panics
 ///
-/// Outside [`Scheduler::with_own_loop`], or in a coroutine.
+/// If this thread has no scheduler, or in a coroutine.
 #[track_caller]
 pub fn run_ready() -> Option<Instant> {
     let core = core_between_coroutines();

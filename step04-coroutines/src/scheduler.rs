@@ -19,7 +19,7 @@ use crate::{Coroutine, CoroutineId, FreshStacks, JoinError, Readiness, StackSour
 
 const DEFAULT_STACK_SIZE: usize = 64 * 1024;
 /// Socket calls that a coroutine may make before it must let the others run.
-const BUDGET: u32 = 8;
+pub const BUDGET: u32 = 8;
 
 pub(crate) const OUTSIDE_A_COROUTINE: &str = "this call works only in a coroutine that a scheduler \
     runs: put it inside `step04_coroutines::run(|| ...)`, on the same thread";
@@ -196,7 +196,9 @@ impl Core {
             Running { task, coroutine: coroutine.id(), budget: BUDGET, is_waiting: false };
         let outer = self.running.replace(Some(running));
         let outcome = coroutine.resume();
-        let is_waiting = self.running.replace(outer).is_some_and(|running| running.is_waiting);
+        // `wait` sets this just before it suspends.
+        let is_waiting = self.running.get().is_some_and(|running| running.is_waiting);
+        self.running.set(outer);
 
         if let Ok(State::Suspended) = outcome {
             self.tasks.borrow_mut()[task].coroutine = Some(coroutine);
@@ -255,7 +257,7 @@ impl Core {
         }
     }
 
-    fn shut_down(&self) {
+    pub(crate) fn shut_down(&self) {
         self.is_shutting_down.set(true);
         self.wake_all();
         while !self.ready.borrow().is_empty() {
@@ -269,11 +271,12 @@ impl Core {
         CORE.with(|core| core.borrow().clone())
     }
 
-    /// This thread's scheduler, and the coroutine of its that is asking.
+    /// This thread's scheduler, and its record of the calling coroutine.
     #[inline]
     #[track_caller]
     pub(crate) fn current() -> (Rc<Self>, Running) {
-        // The ids differ in a bare `Coroutine` that one of the scheduler's has resumed by hand.
+        // A coroutine may make a `Coroutine` of its own and resume it. The scheduler does not know
+        // that inner one, so it must not wait. Comparing the ids detects this.
         if let Some(core) = Self::find()
             && let Some(running) = core.running.get()
             && Coroutine::current_id() == Some(running.coroutine)
@@ -285,7 +288,7 @@ impl Core {
 }
 
 /// Makes a [`Core`] this thread's, for as long as it lives.
-pub(crate) struct Installed(Rc<Core>);
+pub(crate) struct Installed(pub(crate) Rc<Core>);
 
 impl Installed {
     pub(crate) fn new(core: Core) -> Self {
@@ -297,7 +300,7 @@ impl Installed {
 }
 
 impl Drop for Installed {
-    /// Finishes any coroutines that are left. If the thread is panicking, a second panic aborts.
+    /// Coroutines are left only if the thread is panicking. A second panic here aborts.
     fn drop(&mut self) {
         self.0.running.set(None);
         self.0.shut_down();

@@ -36,7 +36,7 @@ pub fn spawn<T: 'static>(body: impl FnOnce() -> T + 'static) -> io::Result<JoinH
 #[track_caller]
 pub fn start(body: impl FnOnce() + 'static) -> io::Result<()> {
     let core = Core::find().expect(OUTSIDE_A_COROUTINE);
-    core.resume(core.add(|| run_to_the_end(body, drop))?);
+    core.resume(core.add(|| run_to_the_end(body, |_result| {}))?);
     Ok(())
 }
 

@@ -27,11 +27,13 @@ impl Suspending {
         let mut has_waited = false;
         loop {
             match call(self) {
-                Err(error) if error.kind() != ErrorKind::WouldBlock => return Err(error),
-                Err(_) if has_waited => self.idle.check(&self.socket)?,
-                Err(_) => has_waited = true,
-                done => return done,
+                Err(error) if error.kind() == ErrorKind::WouldBlock => {}
+                result => return result,
             }
+            if has_waited {
+                self.idle.check(&self.socket)?;
+            }
+            has_waited = true;
             wait_until_ready(&self.socket, direction, Some(self.idle.next_check()))?;
         }
     }
@@ -45,6 +47,7 @@ impl Transport for Suspending {
     fn receive(&mut self, input: &mut Buffer, clock: Clock) -> io::Result<usize> {
         self.idle.begin_wait(clock, &self.socket)?;
         self.retry(Direction::Read, |this| match this.socket.receive(input) {
+            // The server is stopping, and no request has begun. End of file makes `serve` close.
             Err(_) if this.can_stop(input) => Ok(0),
             received => received,
         })

@@ -25,6 +25,7 @@ pub fn wait(
 ) -> io::Result<()> {
     let (core, running) = Core::current();
     if core.is_shutting_down.get() || thread::panicking() {
+        // No wait is allowed now, and this fails with the error that says why.
         return yield_now();
     }
     let waker = Waker::new(core.waits.borrow_mut().insert(running.task));
@@ -125,7 +126,7 @@ pub fn spend_budget() -> io::Result<()> {
     let (core, running) = Core::current();
     match running.budget.checked_sub(1) {
         Some(budget) => core.running.set(Some(Running { budget, ..running })),
-        // A destructor can still make the calls that need no wait.
+        // Yielding fails during a panic. We skip it, so that a destructor can still read and write.
         None if thread::panicking() => {}
         None => yield_now()?,
     }

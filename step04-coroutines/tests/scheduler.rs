@@ -403,3 +403,33 @@ fn a_loop_of_your_own_runs_coroutines_and_finishes_those_that_are_left() {
 fn a_coroutine_cannot_run_the_others() {
     run(run_ready).unwrap();
 }
+
+#[test]
+fn a_panic_while_an_own_loop_shuts_down_leaves_no_coroutine_unfinished() {
+    struct PanicsOnce(bool);
+    impl StackSource for PanicsOnce {
+        fn take(&mut self) -> io::Result<Stack> {
+            Stack::new(256 * 1024)
+        }
+        fn give_back(&mut self, _: Stack) {
+            assert!(std::mem::replace(&mut self.0, true), "the first stack");
+        }
+    }
+    let finished = Rc::new(Cell::new(0));
+    let start_two = || {
+        for finished in [Rc::clone(&finished), Rc::clone(&finished)] {
+            start(move || {
+                let _ = wait(None, |_| Ok(()));
+                finished.set(finished.get() + 1);
+            })
+            .unwrap();
+        }
+    };
+    let scheduler = Scheduler::new().unwrap().stacks(PanicsOnce(false));
+    assert!(
+        panic::catch_unwind(panic::AssertUnwindSafe(|| scheduler.with_own_loop(start_two)))
+            .is_err()
+    );
+    assert_eq!(finished.get(), 2);
+    run(|| ()).expect("the thread is free for another scheduler");
+}

@@ -1,5 +1,4 @@
-//! One connection's reads and writes, with all the rules for them: the budget, the idle clock and
-//! the shutdown.
+//! One connection's reads and writes, with its budget and its idle clock.
 //!
 //! Nothing here waits. A call that cannot finish says why, and is made again later. Waiting is the
 //! one thing that the two kinds of coroutine do differently.
@@ -12,19 +11,16 @@ use five_servers_common::{Buffer, FileRange, Next, Session, Ticket};
 use nix::sys::socket::Shutdown;
 use step01_blocking::{Clock, IdleClock};
 use step02_single_reactor::Token;
-use step04_coroutines::Direction;
+use step04_coroutines::{BUDGET, Direction};
 
 use crate::driver::would_block;
 use crate::reactor::Reactor;
 use crate::{gather_writes, sendfile};
 
-/// Calls that a connection may make without waiting, before it must let the others run.
-const BUDGET: u8 = 8;
-
 /// How far a call has got.
 pub(crate) enum Progress<T> {
     Done(T),
-    /// Wait for an event, or until [`Connection::prepare_to_wait`] says, and call again.
+    /// Wait for an event, and call again. [`Connection::prepare_to_wait`] gives the deadline.
     Blocked(Direction),
     /// Let the other connections run, and call again.
     Yield,
@@ -42,7 +38,9 @@ pub(crate) struct Connection<'a> {
     reactor: &'a Reactor,
     pub(crate) token: Token,
     pub(crate) idle: IdleClock,
-    budget: u8,
+    /// Calls left before it must let the others run. Step 4's scheduler counts them for a stack,
+    /// but a stackless task has no scheduler, so step 5 counts them here.
+    budget: u32,
     /// Whether the call under way has already waited once.
     has_waited: bool,
 }
@@ -67,22 +65,20 @@ impl<'a> Connection<'a> {
         self.reactor.driver().detach(self.token);
     }
 
-    /// Comes once before each [`receive`](Self::receive), however often that has to be called.
+    /// Starts the wait for more input. Call it once, and then `receive` until that is done.
     pub(crate) fn begin_reading(&mut self, clock: Clock) -> io::Result<()> {
         self.idle.begin_wait(clock, self.reactor.driver().socket(self.token))
     }
 
     /// Appends to `input` some of what has arrived, and returns how much. Zero is end of file.
     pub(crate) fn receive(&mut self, input: &mut Buffer) -> io::Result<Progress<usize>> {
-        self.attempt(Direction::Read, |&mut Self { reactor, token, .. }| {
+        let (reactor, token) = (self.reactor, self.token);
+        self.attempt(Direction::Read, |_| {
             reactor.buffers.equip(input);
             let received = reactor.driver().receive(token, input);
             // A server that is stopping does not wait for a request that has not begun.
-            let is_between_requests = would_block(&received) && input.is_empty();
-            if reactor.server.is_stopping() && is_between_requests && reactor.is_quiet(token) {
-                return Ok(0);
-            }
-            received
+            let may_stop = reactor.server.is_stopping() && would_block(&received);
+            if may_stop && reactor.is_between_requests(token, input) { Ok(0) } else { received }
         })
     }
 
@@ -92,7 +88,9 @@ impl<'a> Connection<'a> {
         output: &mut Buffer,
         next: Option<&Next>,
     ) -> io::Result<Progress<()>> {
+        // With no budget left for what follows, that would not come until the next turn.
         let more_follows = self.reactor.setup.tuning.gather_writes
+            && self.budget > 1
             && next.is_some_and(|next| gather_writes::can_share_a_packet(output, next));
         self.attempt(Direction::Write, |this| this.send_all(output, more_follows))
     }
@@ -104,7 +102,7 @@ impl<'a> Connection<'a> {
         output: &mut Buffer,
     ) -> io::Result<Progress<()>> {
         let progress = self.attempt(Direction::Write, |this| {
-            // Otherwise the last call was blocked while it sent a piece that it had copied.
+            // If `output` is not empty, it holds the rest of a piece that the last call copied.
             if output.is_empty() && !file.is_empty() {
                 this.send_or_copy_piece(file, output)?;
             }
@@ -121,25 +119,23 @@ impl<'a> Connection<'a> {
 
     /// Sends end of file.
     pub(crate) fn end_output(&mut self) -> io::Result<Progress<()>> {
-        self.attempt(Direction::Write, |&mut Self { reactor, token, .. }| {
-            reactor.driver().write_with(token, &mut |socket| socket.shut_down(Shutdown::Write))
+        self.attempt(Direction::Write, |this| {
+            this.reactor
+                .driver()
+                .write_with(this.token, &mut |socket| socket.shut_down(Shutdown::Write))
         })
     }
 
     /// Says how long the wait after [`Progress::Blocked`] may last, or fails if the client has been
     /// idle too long. We read the time only here, so a write that does not block never pays for it.
     pub(crate) fn prepare_to_wait(&mut self, direction: Direction) -> io::Result<Instant> {
-        if self.has_waited {
-            let checked = self.idle.check(self.reactor.driver().socket(self.token));
-            // Input that the driver has yet to report came in time, and it is we who are late.
-            let is_excused = || direction == Direction::Read && self.reactor.has_input(self.token);
-            if let Err(error) = checked
-                && !is_excused()
-            {
-                return Err(error);
+        match (direction, self.has_waited) {
+            (Direction::Read, false) => {}
+            (Direction::Read, true) => self.reactor.check_idle(self.token, &mut self.idle)?,
+            (Direction::Write, false) => self.idle.restart(),
+            (Direction::Write, true) => {
+                self.idle.check(self.reactor.driver().socket(self.token))?
             }
-        } else if direction == Direction::Write {
-            self.idle.restart();
         }
         self.has_waited = true;
         Ok(self.idle.next_check())

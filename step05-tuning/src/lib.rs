@@ -1,12 +1,14 @@
 //! Step 5: step 4 made fast, one measured change at a time. Each change has a file and a switch.
 //!
-//! Follow one request first. It goes through five files:
+//! Follow one request first. Five files decide what happens to it:
 //!
 //! 1. `worker.rs`: a thread's loop learns that the socket has an event.
-//! 2. `stackful.rs`: a coroutine is started or woken for it.
-//! 3. Step 1's `serve.rs`: `answer` calls the service.
-//! 4. `connection.rs`: the request is read and the reply written, as far as that needs no wait.
-//! 5. One of `driver/`: the kernel is asked. Begin with `epoll.rs`; `uring/` batches the calls.
+//! 2. `stackful.rs`: a coroutine is started for it, and has the request read.
+//! 3. `connection.rs`: each read and write, as far as it can go without waiting.
+//! 4. `driver/epoll.rs`, or by default `driver/uring/mod.rs`: the kernel is asked.
+//! 5. Step 1's `serve.rs`: `answer` calls the service, and sends its reply back through 2, 3 and 4.
+//!
+//! What those call in other files is a pool, a table or one system call, which you can step over.
 //!
 //! Then `server.rs` starts all that up, and `options.rs` has the switches. Each optimisation can be
 //! read alone:
@@ -16,7 +18,7 @@
 //! - Fewer copies and packets: `sendfile.rs` and `gather_writes.rs`.
 //! - Cores: `reuse_port.rs` and `pinning.rs`.
 //!
-//! `stackless/` takes the place of 2 and 3, with `async` and `await`. `reactor.rs` and `waiters.rs`
+//! `stackless/` takes the place of 2 and 5, with `async` and `await`. `reactor.rs` and `waiters.rs`
 //! hold what a thread's connections share.
 
 mod buffer_pool;

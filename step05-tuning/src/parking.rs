@@ -105,15 +105,14 @@ impl Parking {
             self.next_sweep = Instant::now() + self.sweep_interval;
         }
         self.take_where(places, |parked| {
-            let has_expired = parked.idle.check(reactor.driver().socket(parked.token)).is_err();
-            has_expired && !reactor.has_input(parked.token)
+            reactor.check_idle(parked.token, &mut parked.idle).is_err()
         })
     }
 
     /// Takes those that have no request or reply under way.
     pub(crate) fn take_finished(&mut self, reactor: &Reactor) -> Vec<Parked> {
         self.take_where(0..self.places.slots.len(), |parked| {
-            parked.session.input.is_empty() && reactor.is_quiet(parked.token)
+            reactor.is_between_requests(parked.token, &parked.session.input)
         })
     }
 

@@ -6,8 +6,9 @@ use std::os::fd::{AsFd, AsRawFd};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use five_servers_common::{ServiceFactory, Session, Status};
+use five_servers_common::{Buffer, ServiceFactory, Session, Status};
 use nix::sys::socket::{MsgFlags, recv};
+use step01_blocking::IdleClock;
 use step02_single_reactor::Token;
 use step03_multi_reactor::JobPool;
 
@@ -43,7 +44,7 @@ impl Reactor {
         self.driver.borrow_mut()
     }
 
-    /// The driver's next event, for a loop whose body needs the driver too.
+    /// The driver's next event. The borrow ends here, and not at the end of the caller's loop.
     pub(crate) fn next_event(&self) -> Option<Event> {
         self.driver().next_event()
     }
@@ -54,21 +55,28 @@ impl Reactor {
         self.buffers.reclaim(&mut session.output);
     }
 
-    /// Whether input has arrived. `WouldBlock` from a driver says only that it has seen no event
-    /// yet, which is not enough to close a connection on.
-    pub(crate) fn has_input(&self, token: Token) -> bool {
+    /// Checks the idle clock of a connection that is waiting for input. If input has come, and we
+    /// have only been too busy to see it, the client is not idle.
+    pub(crate) fn check_idle(&self, token: Token, idle: &mut IdleClock) -> io::Result<()> {
+        let checked = idle.check(self.driver().socket(token));
+        if checked.is_err() && self.has_input(token) { Ok(()) } else { checked }
+    }
+
+    /// Whether a server that is stopping can close this connection, and lose no request or reply.
+    pub(crate) fn is_between_requests(&self, token: Token, input: &Buffer) -> bool {
+        input.is_empty() && self.has_delivered_all(token) && !self.has_input(token)
+    }
+
+    /// `WouldBlock` from a driver says only that it has seen no event yet, so this asks the kernel.
+    fn has_input(&self, token: Token) -> bool {
         let driver = self.driver();
         let socket = driver.socket(token).as_fd().as_raw_fd();
         driver.holds_input(token) || recv(socket, &mut [0], MsgFlags::MSG_PEEK) == Ok(1)
     }
 
-    /// Whether a socket can be closed with nothing lost, in either direction.
-    pub(crate) fn is_quiet(&self, token: Token) -> bool {
-        let has_delivered_all = {
-            let driver = self.driver();
-            !driver.holds_output(token) && driver.socket(token).has_delivered_all()
-        };
-        has_delivered_all && !self.has_input(token)
+    fn has_delivered_all(&self, token: Token) -> bool {
+        let driver = self.driver();
+        !driver.holds_output(token) && driver.socket(token).has_delivered_all()
     }
 }
 

@@ -34,7 +34,8 @@ pub(crate) fn bind_many(options: &ServerOptions, count: usize) -> io::Result<Vec
 /// A listener that a worker accepts from by itself.
 pub(crate) struct OwnListener {
     listener: Arc<Listener>,
-    /// The driver reports it once each time that it is asked to. So a pause is just asking later.
+    /// When to call `Driver::watch` next, if at all. Each call brings only one event, so to pause
+    /// accepting we put off the next call.
     watch_at: Option<Instant>,
 }
 

@@ -14,6 +14,7 @@ use step03_multi_reactor::{EventLoopPool, JobPool, Loop, LoopHandle, WorkerOptio
 use step04_coroutines::{Reception, start};
 
 use crate::reactor::Setup;
+use crate::reuse_port::OwnListener;
 use crate::worker::Worker;
 use crate::{Io, Tuning, reuse_port};
 
@@ -125,11 +126,13 @@ impl Main {
         // The workers get their listeners only now. Earlier, a rush of clients could have taken the
         // descriptors that the rest of the start-up still needed.
         for (worker, listener) in self.workers.iter().zip(listeners.clone()) {
-            worker.run_in_loop(|worker| worker.listen(listener))?;
+            let listener = OwnListener::new(listener);
+            // A worker that has failed drops its listener, and the others serve on.
+            let _ = worker.run_in_loop(|worker| worker.listen(listener));
         }
         let shutdown = self.reception.wait_for_signal()?;
         for listener in &listeners {
-            listener.shut_down()?;
+            let _ = listener.shut_down();
         }
         self.reception.finish(&shutdown)
     }

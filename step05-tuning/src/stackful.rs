@@ -1,4 +1,7 @@
-//! `--runtime stackful`: step 1's `serve` on step 4's coroutines, which wait for the driver's events.
+//! `--runtime stackful`: step 1's code on step 4's coroutines, which wait for the driver's events.
+//!
+//! By default a connection has a coroutine only while it has work to do. Between requests it is
+//! *parked*: its coroutine ends, and its next event starts another.
 
 use std::cell::RefCell;
 use std::io;
@@ -60,16 +63,13 @@ impl Stackful {
 impl Coroutines for Stackful {
     fn serve(&mut self, newcomer: Newcomer) -> io::Result<()> {
         let shared = Rc::clone(&self.shared);
-        start(move || {
-            let (connection, session) = Connection::open(&shared.reactor, newcomer);
-            shared.run(connection, session, false);
-        })
+        start(move || shared.serve_newcomer(newcomer))
     }
 
     fn wake(&mut self, token: Token) {
         if self.shared.parking.borrow().holds(token) {
             let shared = Rc::clone(&self.shared);
-            if let Err(error) = start(move || shared.unpark(token)) {
+            if let Err(error) = start(move || shared.serve_parked(token)) {
                 warn_rarely!("a client must wait: {error}");
                 self.shared.parking.borrow_mut().postpone(token);
             }
@@ -105,36 +105,50 @@ impl Coroutines for Stackful {
 }
 
 impl Shared {
-    /// The body of the coroutine that an event starts for a parked connection.
-    fn unpark(&self, token: Token) {
-        let Parked { token, session, idle } = self.parking.borrow_mut().take(token);
-        self.run(Connection::new(&self.reactor, token, idle), session, true);
-    }
-
-    /// Serves a connection until it closes or is parked.
-    fn run(&self, connection: Connection, mut session: Session, was_parked: bool) {
-        self.reactor.buffers.equip(&mut session.output);
-        let mut transport = Suspending { connection, waiters: &self.waiters };
+    /// The body of a connection's first coroutine.
+    fn serve_newcomer(&self, newcomer: Newcomer) {
+        let (connection, mut session) = Connection::open(&self.reactor, newcomer);
+        let mut transport = self.equip(connection, &mut session);
         let outcome = if self.reactor.setup.tuning.park_idle {
-            serve_until_idle(&mut transport, &mut session, was_parked)
+            serve_until_idle(&mut transport, &mut session)
         } else {
             serve(&mut transport, &mut session).map(|()| Then::Close)
         };
-        match outcome {
+        self.park_or_close(transport.connection, session, outcome);
+    }
+
+    /// The body of each later one.
+    fn serve_parked(&self, token: Token) {
+        let Parked { token, mut session, idle } = self.parking.borrow_mut().take(token);
+        let mut transport = self.equip(Connection::new(&self.reactor, token, idle), &mut session);
+        let outcome = serve_after_event(&mut transport, &mut session);
+        self.park_or_close(transport.connection, session, outcome);
+    }
+
+    fn equip<'a>(&'a self, connection: Connection<'a>, session: &mut Session) -> Suspending<'a> {
+        self.reactor.buffers.equip(&mut session.output);
+        Suspending { connection, waiters: &self.waiters }
+    }
+
+    fn park_or_close(&self, connection: Connection, mut session: Session, then: io::Result<Then>) {
+        match then {
             Ok(Then::Park) => {
-                let Connection { token, idle, .. } = transport.connection;
+                let Connection { token, idle, .. } = connection;
                 self.reactor.reclaim_buffers(&mut session);
                 self.parking.borrow_mut().park(Parked { token, session, idle });
             }
-            Ok(Then::Close) => transport.connection.close(&mut session, Ok(())),
-            Err(error) => transport.connection.close(&mut session, Err(error)),
+            Ok(Then::Close) => connection.close(&mut session, Ok(())),
+            Err(error) => connection.close(&mut session, Err(error)),
         }
     }
 
-    fn close_parked(&self, connections: Vec<Parked>, reason: &str) {
-        for Parked { token, session, .. } in connections {
-            log::debug!("{}: {reason}", session.name());
-            self.reactor.driver().detach(token);
+    fn close_parked(&self, connections: Vec<Parked>, reason: &'static str) {
+        for Parked { token, mut session, idle } in connections {
+            let connection = Connection::new(&self.reactor, token, idle);
+            connection.close(&mut session, Err(io::Error::other(reason)));
+            // A service may wait in `closed`, as in any other method. With no stack to be had, the
+            // session is dropped here.
+            let _ = start(move || drop(session));
         }
     }
 }
@@ -146,29 +160,23 @@ enum Then {
 }
 
 /// Step 1's `serve`, but it returns where that would wait for input.
-fn serve_until_idle(
-    transport: &mut Suspending,
-    session: &mut Session,
-    was_parked: bool,
-) -> io::Result<Then> {
-    // A parked connection has answered all that it had, and begins by reading.
-    let mut must_answer = !was_parked;
-    loop {
-        if must_answer {
-            let Some(clock) = answer(transport, session)? else {
-                linger(transport, session)?;
-                return Ok(Then::Close);
-            };
-            transport.connection.begin_reading(clock)?;
+fn serve_until_idle(transport: &mut Suspending, session: &mut Session) -> io::Result<Then> {
+    while let Some(clock) = answer(transport, session)? {
+        transport.connection.begin_reading(clock)?;
+        if !transport.receive_if_ready(session)? {
+            return Ok(Then::Park);
         }
-        let progress = transport.connection.receive(&mut session.input)?;
-        must_answer = matches!(progress, Progress::Done(_));
-        match progress {
-            Progress::Done(0) => session.input_ended(),
-            Progress::Done(_) => {}
-            Progress::Blocked(_) => return Ok(Then::Park),
-            Progress::Yield => yield_now()?,
-        }
+    }
+    linger(transport, session)?;
+    Ok(Then::Close)
+}
+
+/// Goes on from where `serve_until_idle` returned. The event may have brought no input.
+fn serve_after_event(transport: &mut Suspending, session: &mut Session) -> io::Result<Then> {
+    if transport.receive_if_ready(session)? {
+        serve_until_idle(transport, session)
+    } else {
+        Ok(Then::Park)
     }
 }
 
@@ -179,6 +187,22 @@ struct Suspending<'a> {
 }
 
 impl Suspending<'_> {
+    /// Gives the session its input, or its end of file. Returns false if there is neither yet.
+    fn receive_if_ready(&mut self, session: &mut Session) -> io::Result<bool> {
+        loop {
+            match self.connection.receive(&mut session.input)? {
+                Progress::Done(count) => {
+                    if count == 0 {
+                        session.input_ended();
+                    }
+                    return Ok(true);
+                }
+                Progress::Blocked(_) => return Ok(false),
+                Progress::Yield => yield_now()?,
+            }
+        }
+    }
+
     /// Repeats a call until it is done, or fails.
     fn retry<T>(
         &mut self,

@@ -6,11 +6,10 @@
 use std::io;
 use std::os::fd::AsFd;
 use std::rc::Rc;
-use std::sync::Arc;
 use std::time::Instant;
 
 use five_servers_common::{Ticket, warn_rarely};
-use step01_blocking::{Client, Listener};
+use step01_blocking::Client;
 use step02_single_reactor::Token;
 use step03_multi_reactor::{Loop, LoopHandle, Mailbox, Seat, Task, run_task};
 use step04_coroutines::Scheduler;
@@ -28,7 +27,8 @@ pub(crate) trait Coroutines {
     /// Starts serving a client.
     fn serve(&mut self, newcomer: Newcomer) -> io::Result<()>;
 
-    /// Has a connection look at its socket again. It does no harm if there is nothing new.
+    /// Has a connection look at its socket again, either at once or in the next `run_ready`. It does
+    /// no harm if there is nothing new.
     fn wake(&mut self, token: Token);
 
     /// Runs those that are ready or due. Returns when the thread must wake, if no event comes.
@@ -76,8 +76,8 @@ impl Worker {
     }
 
     /// Has this worker accept clients by itself.
-    pub(crate) fn listen(&mut self, listener: Arc<Listener>) {
-        self.listener = Some(OwnListener::new(listener));
+    pub(crate) fn listen(&mut self, listener: OwnListener) {
+        self.listener = Some(listener);
     }
 
     pub(crate) fn turn_until_quit(&mut self) -> io::Result<()> {
@@ -100,7 +100,7 @@ impl Worker {
                 Event::Scheduler => self.coroutines.poll_scheduler()?,
             }
         }
-        // They come last, after the clients that were here first.
+        // New clients come last, so that they do not delay those who are already connected.
         if has_newcomers {
             self.accept_clients();
         }

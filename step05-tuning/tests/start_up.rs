@@ -1,14 +1,17 @@
-//! A client costs a descriptor, so none is accepted while the start-up may still need one.
+//! How clients come in as the server starts, and how they go out.
 
 mod support;
 
 use std::io::{ErrorKind, Read, Write};
 use std::net::TcpStream;
-use std::sync::mpsc;
+use std::sync::mpsc::{self, Sender};
 use std::thread;
 use std::time::Duration;
 
+use five_servers_common::options::ServerOptions;
+use five_servers_common::{Buffer, Next, Service, ServiceFactory};
 use five_servers_examples::DEADLINE;
+use step05_tuning::Server;
 
 fn expect_clients_to_wait_for_run(flags: &str) {
     let line = format!("--service echo {flags}");
@@ -37,6 +40,7 @@ fn expect_clients_to_wait_for_run(flags: &str) {
     }
 }
 
+/// A client costs a descriptor, so none is accepted while the start-up may still need one.
 #[test]
 fn clients_who_come_early_wait_until_the_server_runs() {
     thread::scope(|scope| {
@@ -47,4 +51,30 @@ fn clients_who_come_early_wait_until_the_server_runs() {
             }
         }
     });
+}
+
+struct SlowToClose(Sender<bool>);
+
+impl Service for SlowToClose {
+    fn advance(&mut self, _: &mut Buffer, _: &mut Buffer) -> Next {
+        Next::Read
+    }
+
+    fn closed(&mut self) {
+        self.0.send(step04_coroutines::sleep(Duration::from_millis(1)).is_ok()).unwrap();
+    }
+}
+
+#[test]
+fn a_parked_service_can_wait_while_it_is_closed() {
+    let (report, has_slept) = mpsc::channel();
+    thread::spawn(move || {
+        let mut options = ServerOptions::new("127.0.0.1:0");
+        options.idle_timeout = Duration::from_millis(20);
+        let services = ServiceFactory::new(move || SlowToClose(report.clone()));
+        let server = Server::start(&options, &Default::default(), &Default::default(), services)?;
+        let _silent = TcpStream::connect(server.address())?;
+        server.run()
+    });
+    assert_eq!(has_slept.recv_timeout(DEADLINE), Ok(true));
 }

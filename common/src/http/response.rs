@@ -85,8 +85,8 @@ impl Response {
         }
     }
 
-    /// Adds a header. One that could pass for two, or that the server writes itself, turns the
-    /// response into a 500.
+    /// Adds a header. The response becomes a 500 if the name or the value has a forbidden character,
+    /// such as a line break, or if the server writes that header itself.
     pub fn with_header(self, name: &str, value: &str) -> Self {
         let is_token =
             |byte: u8| byte.is_ascii_alphanumeric() || b"!#$%&'*+-.^_`|~".contains(&byte);

@@ -82,6 +82,8 @@ impl<H: Handler> Http<H> {
         let mut slots = [const { MaybeUninit::uninit() }; MOST_HEADERS];
         let Some(head) = Head::parse(input, &mut slots)? else {
             self.state = State::Head { searched: input.len() };
+            // Only the first piece of a head restarts the idle clock, so the whole head must arrive
+            // within one timeout.
             return Ok(if searched == 0 { Next::Read } else { Next::ReadRest });
         };
         self.state = match head.framing {

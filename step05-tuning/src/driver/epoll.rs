@@ -38,7 +38,8 @@ pub(super) struct Epoll<T> {
 
 struct Watched<T> {
     socket: Socket,
-    input: Input,
+    /// Whether a read could find anything.
+    known: Input,
     trigger: T,
 }
 
@@ -50,8 +51,8 @@ impl<T> Epoll<T> {
 
 impl<T: Trigger> Driver for Epoll<T> {
     fn attach(&mut self, socket: Socket) -> io::Result<Token> {
-        let input = Input::new(self.skip_reads);
-        let token = self.sockets.insert(Watched { socket, input, trigger: T::default() });
+        let known = Input::new(self.skip_reads);
+        let token = self.sockets.insert(Watched { socket, known, trigger: T::default() });
         let Watched { socket, trigger, .. } = &mut self.sockets[token];
         if let Err(error) = trigger.on_attach(&self.poller, socket, token) {
             self.detach(token);
@@ -68,9 +69,9 @@ impl<T: Trigger> Driver for Epoll<T> {
         &self.sockets[token].socket
     }
 
-    fn receive(&mut self, token: Token, buffer: &mut Buffer) -> io::Result<usize> {
-        let Watched { socket, input, trigger } = &mut self.sockets[token];
-        let received = input.receive(socket, buffer);
+    fn receive(&mut self, token: Token, input: &mut Buffer) -> io::Result<usize> {
+        let Watched { socket, known, trigger } = &mut self.sockets[token];
+        let received = known.receive(socket, input);
         if would_block(&received) {
             trigger.on_blocked(&self.poller, socket, token, Direction::Read)?;
         }
@@ -97,7 +98,7 @@ impl<T: Trigger> Driver for Epoll<T> {
     fn next_event(&mut self) -> Option<Event> {
         let ready = self.poller.next_event()?;
         if let Some(watched) = self.sockets.get_mut(ready.key.into()) {
-            watched.input.on_event(ready.flags);
+            watched.known.on_event(ready.flags);
             watched.trigger.on_event();
         }
         Some(Event::from_key(ready.key))

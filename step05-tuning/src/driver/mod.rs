@@ -46,12 +46,13 @@ pub(crate) trait Driver {
     /// Appends to `input` some of what has arrived, and returns how much. Zero is end of file.
     fn receive(&mut self, token: Token, input: &mut Buffer) -> io::Result<usize>;
 
-    /// Takes some or all of `output`, and sends it with no further help.
+    /// Removes some or all of `output`. The driver sends that, now or later, without another call.
     fn send(&mut self, token: Token, output: &mut Buffer) -> io::Result<()> {
         self.write_with(token, &mut |socket| socket.send(output))
     }
 
-    /// Makes `write`, behind all that `send` has taken.
+    /// Calls `write` with the socket. If bytes from an earlier `send` have yet to reach the socket,
+    /// it fails with `WouldBlock` instead, so that the output stays in order.
     fn write_with(&mut self, token: Token, write: Write) -> io::Result<()>;
 
     /// Whether the driver has input that `receive` has yet to be asked for.

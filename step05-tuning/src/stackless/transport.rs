@@ -38,7 +38,8 @@ impl Awaiting<'_> {
         loop {
             match call(&mut self.connection)? {
                 Progress::Done(value) => return Ok(value),
-                Progress::Yield => yield_now().await,
+                // A timer, so that the sockets that become ready meanwhile go first.
+                Progress::Yield => self.wait(Instant::now(), |_waker| {}).await,
                 Progress::Blocked(direction) => {
                     let deadline = self.connection.prepare_to_wait(direction)?;
                     let (waiters, token) = (&self.shared.waiters, self.connection.token);
@@ -64,7 +65,8 @@ impl Awaiting<'_> {
                 Progress::Blocked(_) if reactor.setup.tuning.park_idle => {
                     reactor.reclaim_buffers(session);
                 }
-                _ => reactor.buffers.equip(&mut session.output),
+                Progress::Done(_) => reactor.buffers.equip(&mut session.output),
+                _ => {}
             }
             Ok(progress)
         })
@@ -94,7 +96,7 @@ impl Awaiting<'_> {
     pub(super) async fn sleep(&mut self, duration: Duration) -> io::Result<()> {
         let deadline = deadline_after(duration);
         loop {
-            self.wait(deadline, drop).await;
+            self.wait(deadline, |_waker| {}).await;
             if Instant::now() >= deadline {
                 return Ok(());
             }
@@ -119,12 +121,6 @@ impl Awaiting<'_> {
             until_woken().await;
         }
     }
-}
-
-/// Lets every other task that is ready run first.
-async fn yield_now() {
-    this_task().await.wake();
-    until_woken().await;
 }
 
 /// Our executor gives a task the same waker at every poll, so it is safe to keep.

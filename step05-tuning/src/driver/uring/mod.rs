@@ -35,10 +35,12 @@ const BULK: usize = 4 * 1024;
 const LARGEST_QUEUED_SEND: usize = 16 * 1024;
 
 pub(super) struct Uring {
-    /// First, so that the kernel has let go before the sockets close.
+    /// Fields are dropped in order. This is first, so that its operations are cancelled before the
+    /// sockets that they use are closed.
     ring: Ring,
     connections: Slab<Entry>,
-    /// Inboxes and outboxes. Kept apart, so that an idle connection has no room set aside for them.
+    /// The buffers that `inbox` and `outbox` name. An idle connection needs neither, so an `Entry`
+    /// holds only their tokens, which are smaller.
     boxes: Slab<Buffer>,
     buffers: Rc<BufferPool>,
 }
@@ -262,8 +264,12 @@ impl Uring {
         }
         self.buffers.give_back(rest);
         connection.is_sending = false;
-        connection.failure = connection.failure.or(result.err());
-        mem::take(&mut connection.wants_to_write) || result.is_err()
+        if connection.failure.is_none() {
+            connection.failure = result.err();
+        }
+        let was_waiting = connection.wants_to_write;
+        connection.wants_to_write = false;
+        was_waiting || result.is_err()
     }
 
     fn watch_for_room(&mut self, token: Token) {
@@ -300,7 +306,8 @@ impl Entry {
             || matches!(self.input, Input::Receiving | Input::Cancelling | Input::Polling)
     }
 
-    /// Fails unless all that was sent before has reached the socket.
+    /// Checks that the connection may write now. If an earlier send is still under way, it fails
+    /// with `WouldBlock`, and notes that the end of that send must bring an event.
     fn claim_output(&mut self) -> io::Result<()> {
         self.wants_to_write = self.is_sending;
         match self.failure {

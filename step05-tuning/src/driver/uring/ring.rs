@@ -26,7 +26,8 @@ const LONGEST_WAIT: Duration = Duration::from_secs(3600);
 
 /// Each operation carries 64 bits of `user_data`, which come back in its completion. We put a token
 /// there, and the operation's kind in the top three bits of the token's index, which no slab grows
-/// large enough to use. A poll for input carries an event's key, with all or none of those bits set.
+/// large enough to use. A poll for input carries `Event::key` unchanged. There the three bits are
+/// 000 for a socket and 111 for any other event, so it is none of these four kinds.
 const KIND: u64 = 0b111 << 29;
 const RECEIVE: u64 = 1 << 29;
 const SEND: u64 = 2 << 29;
@@ -155,7 +156,7 @@ impl Ring {
     /// Submits what is queued now, if it holds a send.
     pub(super) fn hurry_sends(&mut self) {
         if mem::take(&mut self.has_queued_sends) {
-            // What is not taken stays queued, and a lasting error will meet the next wait.
+            // After an error the operations stay queued, and `submit_and_wait` tries them again.
             let _ = self.ring.submit();
         }
     }
@@ -202,7 +203,10 @@ impl Ring {
     /// The next completion of the batch.
     pub(super) fn next_completion(&mut self) -> Option<Completion> {
         loop {
-            self.batch = self.batch.checked_sub(1)?;
+            if self.batch == 0 {
+                return None;
+            }
+            self.batch -= 1;
             let entry = self.ring.completion().next()?;
             let (key, flags) = (entry.user_data(), entry.flags());
             let result =
@@ -247,6 +251,8 @@ impl Drop for Ring {
     fn drop(&mut self) {
         let patience = Some(Timespec::from(Duration::from_secs(1)));
         match self.ring.submitter().register_sync_cancel(patience, CancelBuilder::any()) {
+            // The kernel may still use the buffers, so we leak them. `NotFound` is no failure: it
+            // means that there was nothing to cancel.
             Err(error) if error.kind() != io::ErrorKind::NotFound => {}
             // SAFETY: every operation that was submitted has ended. Those still queued never start,
             // because we do not enter the ring again. Nor do we use `lent` after this.
