@@ -69,6 +69,37 @@ fn a_status_that_has_no_body_is_sent_without_one() {
 }
 
 #[test]
+fn status_205_has_a_length_and_no_body() {
+    let reply = reply_of(|| Response::text("stray").with_status(205));
+    assert!(reply.starts_with("HTTP/1.1 205 Reset Content\r\n"), "{reply}");
+    assert!(reply.ends_with("\r\nContent-Length: 0\r\n\r\n"), "{reply}");
+}
+
+#[test]
+fn a_status_has_its_reason_if_there_is_one() {
+    let statuses = [(502, "Bad Gateway"), (429, "Too Many Requests"), (599, "")];
+    for (status, reason) in statuses {
+        let handler = move |_: &Request| Response::error(status, "");
+        let reply = ask(handler, "GET / HTTP/1.1\r\nHost: h\r\n\r\n");
+        assert!(reply.starts_with(&format!("HTTP/1.1 {status} {reason}\r\n")), "{reply}");
+    }
+}
+
+#[test]
+fn the_host_in_a_target_overrules_the_header() {
+    let handler =
+        |request: &Request| Response::bytes("a/b", request.header("host").unwrap().to_vec());
+    let reply = ask(handler, "GET http://target:81/ HTTP/1.1\r\nHost: header\r\n\r\n");
+    assert!(reply.ends_with("\r\n\r\ntarget:81"), "{reply}");
+}
+
+#[test]
+fn a_handler_may_have_methods_of_its_own() {
+    let handler = |request: &Request| Response::text(request.method().to_owned());
+    assert!(ask(handler, "PROPFIND / HTTP/1.1\r\nHost: h\r\n\r\n").ends_with("\r\n\r\nPROPFIND"));
+}
+
+#[test]
 fn a_job_that_panics_is_a_500() {
     assert!(reply_of(|| Response::from_job(|| panic!("on purpose"))).starts_with("HTTP/1.1 500 "));
 }

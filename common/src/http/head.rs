@@ -8,6 +8,7 @@ use std::mem::MaybeUninit;
 use httparse::Header;
 
 use super::refusal::{LONGEST_BODY, LONGEST_HEAD, MOST_HEADERS, Refusal};
+use super::target::{Target, is_host};
 
 /// Room for the headers of one request, which saves allocating it.
 pub(super) type HeaderSlots<'a> = [MaybeUninit<Header<'a>>; MOST_HEADERS];
@@ -65,9 +66,13 @@ impl<'a> Head<'a> {
         if fields.hosts > 1 || (is_1_1 && fields.hosts == 0) {
             return Err(Refusal::malformed("a request needs exactly one Host header"));
         }
+        let target = Target::parse(method, parsed.path.unwrap_or_default())?;
+        if let Some(host) = target.host {
+            replace_host(parsed.headers, host);
+        }
         Ok(Some(Self {
             method,
-            target: origin_form(method, parsed.path.unwrap_or_default())?,
+            target: target.rest,
             headers: parsed.headers,
             length,
             framing: fields.framing(is_1_1)?,
@@ -111,12 +116,7 @@ impl Fields {
     }
 
     fn add_host(&mut self, value: &[u8]) -> Result<(), Refusal> {
-        let allowed = |byte: &u8| {
-            byte.is_ascii_alphanumeric()
-                || matches!(byte, b'.' | b':' | b'-')
-                || b"!$%&'()*+,;=[]_~".contains(byte)
-        };
-        if !value.iter().all(allowed) {
+        if !is_host(value) {
             return Err(Refusal::malformed(
                 "the Host header must hold one host and perhaps a port",
             ));
@@ -178,17 +178,12 @@ impl Fields {
     }
 }
 
-/// Drops the scheme and the host from a target written for a proxy.
-fn origin_form<'a>(method: &str, target: &'a str) -> Result<&'a str, Refusal> {
-    if target.starts_with('/') || (method, target) == ("OPTIONS", "*") {
-        return Ok(target);
-    }
-    let is_http = |scheme: &str| ["http", "https"].iter().any(|s| s.eq_ignore_ascii_case(scheme));
-    match target.split_once("://") {
-        Some((scheme, rest)) if is_http(scheme) => {
-            Ok(rest.find(['/', '?']).map_or("", |at| &rest[at..]))
+/// The host in a target overrules the header. A proxy goes by the target, so a handler must too.
+fn replace_host<'a>(headers: &mut [Header<'a>], host: &'a str) {
+    for header in headers {
+        if header.name.eq_ignore_ascii_case("host") {
+            header.value = host.as_bytes();
         }
-        _ => Err(Refusal::malformed("the request's target must start with / or http://")),
     }
 }
 

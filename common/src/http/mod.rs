@@ -28,6 +28,7 @@ mod request;
 mod response;
 mod routes;
 mod service;
+mod target;
 
 use std::sync::Arc;
 

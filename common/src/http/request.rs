@@ -53,6 +53,8 @@ impl<'a> Request<'a> {
     }
 
     /// The value of the first header that is called `name`, in any letter case.
+    ///
+    /// If the target is a whole URL, `Host` has that URL's host, whatever the client wrote in it.
     pub fn header(&self, name: &str) -> Option<&'a [u8]> {
         let (_, value) = self.headers().find(|(other, _)| other.eq_ignore_ascii_case(name))?;
         Some(value)

@@ -27,6 +27,7 @@ impl Routes {
 impl Handler for Routes {
     fn handle(&self, request: &Request) -> Response {
         match (request.path(), &self.files) {
+            _ if !is_known(request.method()) => Response::error(501, "no such method"),
             ("/plaintext", _) | ("/", None) => get(request, || Response::text("Hello, World!")),
             ("/echo", _) => echo(request),
             ("/sleep", _) => get(request, || with_number(request, "ms", MOST_MILLISECONDS, sleep)),
@@ -39,10 +40,28 @@ impl Handler for Routes {
     }
 }
 
+fn is_known(method: &str) -> bool {
+    matches!(method, "GET" | "HEAD" | "POST" | "PUT" | "PATCH" | "DELETE" | "OPTIONS" | "TRACE")
+}
+
 fn get(request: &Request, route: impl FnOnce() -> Response) -> Response {
     match request.method() {
-        "GET" | "HEAD" => route(),
+        "GET" | "HEAD" => apply_conditions(request, route()),
         _ => Response::error(405, "this path takes GET or HEAD").with_header("Allow", "GET, HEAD"),
+    }
+}
+
+/// RFC 9110, section 13. We give out no entity tags, so `*` is the only one that matches. Nor do we
+/// give out dates of modification, so the conditions on those do not apply.
+fn apply_conditions(request: &Request, response: Response) -> Response {
+    if response.status != 200 {
+        response
+    } else if request.header("if-match").is_some_and(|tags| tags != b"*") {
+        Response::error(412, "nothing here has an entity tag")
+    } else if request.header("if-none-match").is_some_and(|tags| tags == b"*") {
+        Response::text("").with_status(304)
+    } else {
+        response
     }
 }
 

@@ -151,6 +151,8 @@ impl<H: Handler> Http<H> {
                 return self.respond(reply, Response::error(500, cause), output);
             }
             _ if matches!(response.status, 204 | 304) => None,
+            // 205 has no body either, but a client would wait for one unless told its length.
+            _ if response.status == 205 => Some(0),
             Body::Bytes(ref bytes) => Some(bytes.len() as u64),
             Body::File(ref file) => Some(file.len()),
         };
@@ -158,7 +160,7 @@ impl<H: Handler> Http<H> {
         if reply.persistence == Persistence::Close {
             self.state = State::Closing;
         }
-        if reply.head_only || length.is_none() {
+        if reply.head_only || matches!(length, None | Some(0)) {
             return Next::Again;
         }
         match response.body {

@@ -22,6 +22,9 @@ pub(super) fn checks() -> Vec<Check> {
         check!(Http, Routes, a_wrong_method_gets_405)
             .needs(CourseChoices)
             .cause("A route that exists refuses other methods with 405 and an Allow header."),
+        check!(Http, Routes, conditions_on_entity_tags_are_evaluated)
+            .needs(CourseChoices)
+            .cause("If-Match and If-None-Match bind even a server that gives out no tags."),
         check!(Http, Routes, sleep_and_job_never_answer_early)
             .essential()
             .cause("The timeout is rounded down, or any wake-up is taken for the timer's."),
@@ -82,6 +85,24 @@ fn other_paths_are_not_found(server: &Server) -> Outcome {
         let reply = client.expect_status(&[404])?;
         client.expect_header(&reply, "Content-Type", "text/plain")
     })
+}
+
+fn conditions_on_entity_tags_are_evaluated(server: &Server) -> Outcome {
+    let cases = [
+        ("/plaintext", "If-Match: *", 200),
+        ("/plaintext", "If-Match: \"tag\"", 412),
+        ("/plaintext", "If-None-Match: \"tag\"", 200),
+        ("/plaintext", "If-None-Match: *", 304),
+        ("/missing", "If-Match: \"tag\"", 404),
+    ];
+    for (target, condition, status) in cases {
+        let mut client = server.ask(request("HEAD", target, &format!("{condition}\r\n")))?;
+        let reply = client.reply_head()?;
+        if reply.status != status {
+            return Err(client.wrong(format!("status {status}"), &reply));
+        }
+    }
+    Ok(())
 }
 
 fn a_wrong_method_gets_405(server: &Server) -> Outcome {

@@ -1,5 +1,6 @@
 //! Request heads, as people and tools really write them and as they must not.
 
+use crate::Ability::CourseChoices;
 use crate::drive::http::{HELLO, get, post, request};
 use crate::drive::{Server, pattern};
 use crate::{Check, Outcome};
@@ -24,6 +25,13 @@ pub(super) fn checks() -> Vec<Check> {
             .cause("A header is a name without spaces, a colon, and a value without controls."),
         check!(Http, Limits, http_1_1_needs_exactly_one_host)
             .cause("It does not count the Host headers."),
+        check!(Http, Services, a_host_is_a_name_or_an_address_and_perhaps_a_port)
+            .cause("It checks a host's characters and not their order. RFC 3986 has the grammar."),
+        check!(Http, Services, an_https_target_is_refused_without_tls)
+            .cause("The target's scheme is thrown away unread."),
+        check!(Http, Services, an_unknown_method_gets_501)
+            .needs(CourseChoices)
+            .cause("405 is for a method that the server knows and the route does not allow."),
         check!(Http, Limits, other_protocols_are_turned_away)
             .cause("Bytes that cannot begin a request deserve 400, not a wait or a crash."),
         check!(Http, Limits, a_clients_text_never_becomes_a_header_or_markup)
@@ -112,6 +120,34 @@ fn http_1_1_needs_exactly_one_host(server: &Server) -> Outcome {
     ["", "Host: a\r\nHost: b\r\n", "Host: a\r\nhost: a\r\n"].into_iter().try_for_each(|hosts| {
         server.ask(format!("GET /plaintext HTTP/1.1\r\n{hosts}\r\n"))?.expect_refusal(&[400])
     })
+}
+
+fn a_host_is_a_name_or_an_address_and_perhaps_a_port(server: &Server) -> Outcome {
+    let ask_for = |host| server.ask(format!("GET /plaintext HTTP/1.1\r\nHost: {host}\r\n\r\n"));
+    for host in ["a", "a-b_c.example.:8080", "127.0.0.1:80", "[::1]", "[::1]:80", "caf%C3%a9", "a:"]
+    {
+        ask_for(host)?.expect_pong()?;
+    }
+    for host in ["a:b:[%", "a:b", "a:1:2", "::1", "[::1", "[::1]x", "[a]", "a%zz", "a b", "u@a"] {
+        ask_for(host)?.expect_refusal(&[400])?;
+    }
+    for url in ["http:///plaintext", "http://:80/", "http://user@a/", "http://a:b/"] {
+        server.ask(get(url))?.expect_refusal(&[400])?;
+    }
+    Ok(())
+}
+
+fn an_https_target_is_refused_without_tls(server: &Server) -> Outcome {
+    server.ask(get("https://localhost/plaintext"))?.expect_status(&[400, 421]).map(drop)
+}
+
+fn an_unknown_method_gets_501(server: &Server) -> Outcome {
+    let requests =
+        [("BREW", "/plaintext"), ("get", "/plaintext"), ("BREW", "/missing"), ("CONNECT", "a:80")];
+    for (method, target) in requests {
+        server.ask(request(method, target, ""))?.expect_status(&[501])?;
+    }
+    Ok(())
 }
 
 fn other_protocols_are_turned_away(server: &Server) -> Outcome {
