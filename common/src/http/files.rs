@@ -7,23 +7,22 @@ use std::io::{self, ErrorKind};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt};
+use cap_std::fs::{OpenOptions, OpenOptionsExt};
 use percent_encoding::percent_decode_str;
 
+use super::root::Root;
 use super::{Request, Response};
 use crate::FileRange;
 
 /// A static site.
 #[derive(Debug)]
 pub(super) struct Files {
-    /// Opening through this refuses any path that leaves it, by `..` or by a symbolic link.
-    /// Checking a path first and opening it afterwards would leave time to swap in a link.
-    root: Dir,
+    root: Root,
 }
 
 impl Files {
     pub(super) fn open(root: &Path) -> io::Result<Self> {
-        let root = Dir::open_ambient_dir(root, cap_std::ambient_authority()).map_err(|error| {
+        let root = Root::new(root).map_err(|error| {
             let message =
                 format!("cannot serve {root:?}: {error}; give --root a folder that exists");
             io::Error::new(error.kind(), message)
@@ -54,7 +53,7 @@ impl Files {
         let mut options = OpenOptions::new();
         // Without O_NONBLOCK, opening a named pipe would wait for a writer.
         options.read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY);
-        let file = self.root.open_with(path, &options)?.into_std();
+        let file = self.root.open(path, &options)?.into_std();
         let metadata = file.metadata()?;
         Ok((file, metadata))
     }

@@ -26,6 +26,7 @@ mod head;
 mod refusal;
 mod request;
 mod response;
+mod root;
 mod routes;
 mod service;
 mod target;

@@ -2,12 +2,15 @@
 
 use std::fs::{self, File};
 use std::io::Write;
+use std::path::Path;
+use std::thread;
+use std::time::Duration;
 
 use tempfile::NamedTempFile;
 
 use crate::Ability::CourseChoices;
 use crate::drive::http::{HELLO, get, request};
-use crate::drive::{MIB, Server, pattern, site};
+use crate::drive::{MIB, Server, Session, pattern, site};
 use crate::{Check, Outcome};
 
 const CONFINE: &str = "Decode the path first, then have the kernel resolve it beneath the root \
@@ -33,6 +36,9 @@ pub(super) fn checks() -> Vec<Check> {
             .cause("ENOENT, ENOTDIR and ENAMETOOLONG are the client's mistakes, not the server's."),
         check!(Http, Routes, a_changed_file_is_served_as_it_is_now)
             .cause("It remembers a file's length or contents."),
+        check!(Http, Routes, Starting, a_replaced_root_is_served_as_it_is_now)
+            .needs(CourseChoices)
+            .cause("It opens the root once. That descriptor goes on naming the old folder."),
         check!(Http, NothingIsLost, downloads_of_one_file_do_not_disturb_each_other)
             .essential()
             .cause("The downloads share a file offset or a buffer."),
@@ -147,6 +153,29 @@ fn a_changed_file_is_served_as_it_is_now(server: &Server) -> Outcome {
     fs::write(file.path(), "second draft")?;
     server.note("rewrote the file");
     expect_files(server, &[(&target, "second draft")])
+}
+
+fn a_replaced_root_is_served_as_it_is_now(session: &Session) -> Outcome {
+    let publish = |root: &Path, page: &str| {
+        fs::create_dir(root)?;
+        fs::write(root.join("index.html"), page)
+    };
+    let parent = tempfile::tempdir()?;
+    let root = parent.path().join("root");
+    publish(&root, "first")?;
+    let server = session.launch()?.flag("--root", &root).start()?;
+    expect_files(&server, &[("/", "first")])?;
+
+    fs::remove_dir_all(&root)?;
+    publish(&root, "second")?;
+    server.note("deleted the root, and made another");
+    expect_files(&server, &[("/", "second")])?;
+
+    fs::rename(&root, parent.path().join("old"))?;
+    publish(&root, "third")?;
+    server.note("renamed the root, and made another");
+    thread::sleep(Duration::from_millis(20));
+    expect_files(&server, &[("/", "third")])
 }
 
 fn downloads_of_one_file_do_not_disturb_each_other(server: &Server) -> Outcome {

@@ -1,0 +1,57 @@
+//! The folder that files are served from, which may be replaced while the server runs.
+
+use std::io::{self, ErrorKind};
+use std::path::{self, Path, PathBuf};
+use std::sync::RwLock;
+use std::time::{Duration, Instant};
+
+use cap_std::ambient_authority;
+use cap_std::fs::{Dir, File, OpenOptions};
+
+/// A descriptor goes on naming a folder that has been deleted or renamed, so we open the root again
+/// now and then. Doing that for every request would cost two more system calls each.
+const TRUSTED_FOR: Duration = Duration::from_millis(10);
+
+#[derive(Debug)]
+pub(super) struct Root {
+    path: PathBuf,
+    opened: RwLock<Opened>,
+}
+
+#[derive(Debug)]
+struct Opened {
+    /// Opening through this refuses any path that leaves it, by `..` or by a symbolic link.
+    /// Checking a path first and opening it afterwards would leave time to swap in a link.
+    folder: Dir,
+    at: Instant,
+}
+
+impl Root {
+    pub(super) fn new(path: &Path) -> io::Result<Self> {
+        let folder = Dir::open_ambient_dir(path, ambient_authority())?;
+        let opened = RwLock::new(Opened { folder, at: Instant::now() });
+        Ok(Self { path: path::absolute(path)?, opened })
+    }
+
+    /// Opens a path beneath the root.
+    pub(super) fn open(&self, path: &Path, options: &OpenOptions) -> io::Result<File> {
+        let opened = self.opened.read().unwrap();
+        if opened.at.elapsed() < TRUSTED_FOR {
+            match opened.folder.open_with(path, options) {
+                // It may be the folder that has gone.
+                Err(error) if error.kind() == ErrorKind::NotFound => {}
+                result => return result,
+            }
+        }
+        drop(opened);
+        self.open_folder_again();
+        self.opened.read().unwrap().folder.open_with(path, options)
+    }
+
+    /// If there is no folder at the path just now, we keep the one that we have.
+    fn open_folder_again(&self) {
+        if let Ok(folder) = Dir::open_ambient_dir(&self.path, ambient_authority()) {
+            *self.opened.write().unwrap() = Opened { folder, at: Instant::now() };
+        }
+    }
+}
