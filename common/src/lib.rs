@@ -21,6 +21,7 @@ pub mod program;
 mod service;
 mod session;
 mod status;
+mod stderr;
 
 pub use buffer::Buffer;
 pub use echo::Echo;

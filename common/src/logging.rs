@@ -5,15 +5,21 @@ use std::sync::Mutex;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use env_logger::{Builder, Env, Target};
 #[doc(hidden)]
 pub use log::warn;
+
+use crate::stderr::{self, WithoutWaiting};
 
 const QUIET_PERIOD: Duration = Duration::from_secs(5);
 
 /// Sends the log to standard error, a whole line at a time, each with its thread's name.
+/// A line for which there is no room is counted and dropped, as is the message of a panic.
+///
 /// Does nothing if the program already has a logger.
 pub fn init() {
-    let _ = env_logger::Builder::from_env(env_logger::Env::new().default_filter_or("info"))
+    let installed = Builder::from_env(Env::new().default_filter_or("info"))
+        .target(Target::Pipe(Box::new(WithoutWaiting::default())))
         .format(|line, record| {
             let thread = thread::current();
             let thread = thread.name().unwrap_or("unnamed");
@@ -21,6 +27,9 @@ pub fn init() {
             writeln!(line, "{time} {:5} [{thread}] {}", record.level(), record.args())
         })
         .try_init();
+    if installed.is_ok() {
+        stderr::drop_panic_messages_when_full();
+    }
 }
 
 /// Logs a warning, unless this line of code has just logged one. An error that clients can cause

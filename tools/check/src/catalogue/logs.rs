@@ -1,7 +1,8 @@
 //! What a server writes on standard error.
 
+use crate::Ability::CourseChoices;
 use crate::drive::http::{get, request};
-use crate::drive::{Client, Server, Session, Stderr};
+use crate::drive::{Client, Server, Session, Stderr, eventually};
 use crate::{Check, Outcome, Stop, ensure, show};
 
 pub(super) fn checks() -> Vec<Check> {
@@ -23,6 +24,9 @@ pub(super) fn checks() -> Vec<Check> {
             .cause("Text from a request is logged without being escaped."),
         check!(Http, CommandLine, Starting, a_closed_log_does_not_end_the_server)
             .cause("A failed write to standard error panics (eprintln! does) or raises SIGPIPE."),
+        check!(Http, CommandLine, Starting, an_unread_log_does_not_hold_up_the_server)
+            .needs(CourseChoices)
+            .cause("A write to a full pipe blocks. Poll first, and count what has to be dropped."),
     ]
 }
 
@@ -109,4 +113,16 @@ fn a_closed_log_does_not_end_the_server(session: &Session) -> Outcome {
     let server = session.launch()?.log_level("debug").stderr(Stderr::Broken).start()?;
     server.note("standard error is a pipe whose reader has gone");
     (0..3).try_for_each(|_| server.expect_service())
+}
+
+fn an_unread_log_does_not_hold_up_the_server(session: &Session) -> Outcome {
+    let server = session.launch()?.log_level("trace").start()?;
+    server.note("stopped reading standard error, while 600 clients came and went");
+    let serve_many = || (0..600).try_for_each(|_| server.served_client().map(Client::reset));
+    let lines_before = server.process.stderr.lines();
+    server.process.stderr.while_unread(serve_many)?;
+    let drained = || Ok(server.process.stderr.lines() > lines_before + 400);
+    eventually(session.patience(), drained)?;
+    let says_so = server.stop()?.contains("messages dropped: ");
+    ensure(says_so, "a count of the messages that were dropped", "there is none")
 }

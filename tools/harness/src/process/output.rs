@@ -76,6 +76,14 @@ impl Output {
         self.lock().torn.clone()
     }
 
+    /// Leaves the pipe unread while `action` runs, so that it can fill up. `action` must not use
+    /// this `Output`.
+    pub fn while_unread<T>(&self, action: impl FnOnce() -> T) -> T {
+        // The reading thread needs this lock to keep what it has read.
+        let _collected = self.lock();
+        action()
+    }
+
     /// Waits until the text satisfies `wanted` or ends. Returns whether it does.
     pub fn wait_for(&self, patience: Duration, wanted: impl Fn(&str) -> bool) -> bool {
         let waiting = |collected: &mut Collected| {
