@@ -19,7 +19,7 @@ struct Handover<T> {
 /// Runs `work` on the job pool, and suspends this coroutine until it returns.
 ///
 /// If the pool's queue is full, it fails with `ResourceBusy`. A shutdown ends the wait, but not
-/// work that has been queued.
+/// work that has been queued: that still runs, unless the process exits first.
 ///
 /// # Panics
 ///
@@ -28,6 +28,16 @@ struct Handover<T> {
 pub fn spawn_blocking<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
 ) -> io::Result<T> {
+    // The pool drops its queue when its last clone goes, so the queued work holds a clone.
+    let pool = Core::current().0.jobs.clone();
+    run_on_pool(move || {
+        let _pool = pool;
+        work()
+    })
+}
+
+#[track_caller]
+fn run_on_pool<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> io::Result<T> {
     let (core, _) = Core::current();
     check_running(&core)?;
     let ours = Arc::new(Mutex::new(Handover { result: None, waiter: None }));
@@ -59,9 +69,10 @@ pub fn spawn_blocking<T: Send + 'static>(
     }
 }
 
-/// [`spawn_blocking`], for a service's job.
+/// [`spawn_blocking`], for a service's job. One that is still queued when the server ends is
+/// dropped, since its client has been cut off.
 pub fn run_job(job: Job) -> io::Result<JobOutcome> {
-    match spawn_blocking(|| job.run()) {
+    match run_on_pool(|| job.run()) {
         Err(error) if error.kind() == ErrorKind::ResourceBusy => Ok(JobOutcome::Refused),
         outcome => outcome,
     }

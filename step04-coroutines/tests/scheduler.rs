@@ -433,3 +433,24 @@ fn a_panic_while_an_own_loop_shuts_down_leaves_no_coroutine_unfinished() {
     assert_eq!(finished.get(), 2);
     run(|| ()).expect("the thread is free for another scheduler");
 }
+
+#[test]
+fn blocking_work_that_is_queued_runs_after_a_shutdown() {
+    let gate = std::sync::Arc::new(std::sync::RwLock::new(()));
+    let (report, reports) = std::sync::mpsc::channel();
+    let closed = gate.write().unwrap();
+    let theirs = std::sync::Arc::clone(&gate);
+    run(move || {
+        for _ in 0..40 {
+            let (gate, report) = (std::sync::Arc::clone(&theirs), report.clone());
+            let work = move || {
+                let _open = gate.read().unwrap();
+                report.send(()).unwrap();
+            };
+            step04_coroutines::start(|| drop(spawn_blocking(work))).unwrap();
+        }
+    })
+    .unwrap();
+    drop(closed);
+    assert_eq!(reports.iter().count(), 40);
+}
