@@ -20,6 +20,7 @@ use std::time::Instant;
 
 use five_servers_common::Buffer;
 use nix::errno::Errno;
+use nix::sys::socket::Shutdown;
 use step01_blocking::Socket;
 use step02_single_reactor::{Slab, Token};
 
@@ -104,8 +105,12 @@ impl Driver for Uring {
             self.boxes.remove(outbox);
             connection.is_sending = false;
         }
-        if connection.is_in_use() {
-            self.ring.cancel_all(connection.socket.as_fd());
+        // To cancel by descriptor, the kernel would search every operation in the ring.
+        if connection.is_reading() {
+            let _ = connection.socket.shut_down(Shutdown::Read);
+        }
+        if connection.is_polling {
+            self.ring.cancel_poll_room(token);
         }
         self.close_if_unused(token);
     }
@@ -243,7 +248,9 @@ impl Uring {
                 let is_full = count == provided::SIZE;
                 connection.is_bulky |= inbox.len() >= BULK || (is_full && connection.is_in_burst);
                 connection.is_in_burst = is_full;
-                if connection.is_bulky && connection.input == Input::Receiving {
+                // A receive that finds bytes may overlook the shutdown of `detach`, and wait on.
+                let must_stop = connection.is_bulky || connection.is_detached;
+                if must_stop && connection.input == Input::Receiving {
                     connection.input = Input::Cancelling;
                     self.ring.cancel_receive(token);
                 }
@@ -301,9 +308,11 @@ impl Uring {
 
 impl Entry {
     fn is_in_use(&self) -> bool {
-        self.is_sending
-            || self.is_polling
-            || matches!(self.input, Input::Receiving | Input::Cancelling | Input::Polling)
+        self.is_sending || self.is_polling || self.is_reading()
+    }
+
+    fn is_reading(&self) -> bool {
+        matches!(self.input, Input::Receiving | Input::Cancelling | Input::Polling)
     }
 
     /// Checks that the connection may write now. If an earlier send is still under way, it fails

@@ -136,9 +136,8 @@ impl Ring {
         self.queue(opcode::AsyncCancel::new(u64::from(token) | RECEIVE).build().user_data(CANCEL));
     }
 
-    pub(super) fn cancel_all(&mut self, socket: BorrowedFd) {
-        let operations = CancelBuilder::fd(Fd(socket.as_raw_fd())).all();
-        self.queue(opcode::AsyncCancel2::new(operations).build().user_data(CANCEL));
+    pub(super) fn cancel_poll_room(&mut self, token: Token) {
+        self.queue(opcode::AsyncCancel::new(u64::from(token) | ROOM).build().user_data(CANCEL));
     }
 
     fn queue(&mut self, operation: squeue::Entry) {

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use nix::sys::signal::Signal::{self, SIGINT, SIGTERM};
 
-use crate::Ability::{CourseChoices, JobsOffTheLoop};
+use crate::Ability::{CourseChoices, JobsOffTheLoop, TenThousandClients};
 use crate::drive::http::{get, post_head};
 use crate::drive::{Client, Flood, Server, Session, pattern, site};
 use crate::{Check, Outcome, ensure};
@@ -41,6 +41,12 @@ pub(super) fn checks() -> Vec<Check> {
         check!(Http, Shutdown, waiting_out_the_grace_costs_no_cpu)
             .with_site()
             .cause("A signalfd or eventfd stays readable until it is read."),
+        check!(Http, CostIsBounded, Starting, closing_a_crowd_costs_the_same_for_each_client)
+            .heavy()
+            .needs(TenThousandClients)
+            .on_one_loop()
+            .clients(10_000)
+            .cause("Each close searches through all the connections, or all their operations."),
         check!(Http, Shutdown, it_exits_when_the_last_client_gives_up)
             .with_site()
             .cause("A connection that ends in an error does not wake whoever waits for the last."),
@@ -162,6 +168,29 @@ fn waiting_out_the_grace_costs_no_cpu(server: &Server) -> Outcome {
     let _download = signal_during_a_download(server, SIGTERM)?;
     let _newcomer = server.connect();
     server.expect_no_cpu_use()
+}
+
+/// Compares the server with itself, in processor time, so that a slow machine makes no difference.
+fn closing_a_crowd_costs_the_same_for_each_client(session: &Session) -> Outcome {
+    let cost_of_each = |count: u32| -> Outcome<Duration> {
+        let server = session.launch()?.start()?;
+        let mut crowd = Vec::new();
+        for _ in 0..count / 500 {
+            crowd.extend(server.served_crowd(500)?);
+        }
+        let _keeps_it_running = server.occupy("GET /")?;
+        let before = server.cpu_time()?;
+        server.signal(SIGTERM)?;
+        crowd.iter_mut().try_for_each(Client::expect_end)?;
+        let cost = (server.cpu_time()? - before) / count;
+        crowd.into_iter().for_each(Client::reset);
+        Ok(cost)
+    };
+    let (few, many) = (cost_of_each(500)?, cost_of_each(10_000)?);
+    let happened = format!("closing one of 500 took {few:?}, and one of 10,000 took {many:?}");
+    ensure(many < few * 3, "the cost of a close not to depend on the crowd", &happened)?;
+    session.note(happened);
+    Ok(())
 }
 
 fn it_exits_when_the_last_client_gives_up(server: &Server) -> Outcome {
