@@ -99,6 +99,19 @@ fn batch_wait() {
 }
 
 #[test]
+fn sleeping_in_the_ring_is_not_iowait() {
+    if !has_kernel([6, 15]) || !has_io_uring() {
+        return;
+    }
+    let waits = observe("--workers 0 --io uring", SYS_io_uring_enter, |server, spy| {
+        server.expect_service()?;
+        Ok(spy.calls())
+    });
+    let [_, _, _, flags, ..] = waits[0];
+    assert_ne!(flags & u64::from(io_uring::EnterFlags::NO_IOWAIT.bits()), 0);
+}
+
+#[test]
 fn park_idle() {
     assert_eq!(cost_of_an_idle_client("--light-guards off --park-idle on").0, 0);
     assert_eq!(cost_of_an_idle_client("--light-guards off --park-idle off").0, 2);

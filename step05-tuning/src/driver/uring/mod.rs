@@ -333,7 +333,8 @@ fn explain(error: io::Error) -> io::Error {
             " (a container's seccomp filter or kernel.io_uring_disabled forbids it)"
         }
         Some(libc::ENOMEM) => " (its rings count against `ulimit -l`)",
-        Some(libc::ENOSYS | libc::EINVAL) => " (it needs Linux 6.1)",
+        Some(libc::ENOSYS) => " (the kernel lacks it, or a container's seccomp filter hides it)",
+        Some(libc::EINVAL) => " (it needs Linux 6.1)",
         _ => "",
     };
     io::Error::new(error.kind(), format!("io_uring is refused: {error}{hint}"))

@@ -11,7 +11,7 @@ use std::{io, mem};
 
 use five_servers_common::Buffer;
 use io_uring::types::{CancelBuilder, Fd, SubmitArgs, Timespec};
-use io_uring::{IoUring, cqueue, opcode, squeue};
+use io_uring::{EnterFlags, IoUring, cqueue, opcode, squeue};
 use nix::errno::Errno;
 use step02_single_reactor::{Slab, Token};
 
@@ -179,12 +179,26 @@ impl Ring {
         };
         let timeout = Timespec::from(left);
         let arguments = SubmitArgs::new().timespec(&timeout).min_wait_usec(patience);
-        match self.ring.submitter().submit_with_args(wanted, &arguments) {
+        match self.ring.submitter().submit_with_args_and_flags(
+            wanted,
+            &arguments,
+            self.wait_flags(),
+        ) {
             Err(error) if !is_temporary(&error) => return Err(error),
             _ => self.batch = self.ring.completion().len(),
         }
         log::trace!("io_uring_enter: {} completed", self.batch);
         Ok(())
+    }
+
+    /// A thread that sleeps with operations under way counts as waiting for a disk, unless it says
+    /// otherwise. It can from Linux 6.15.
+    fn wait_flags(&self) -> EnterFlags {
+        if self.ring.params().is_feature_no_iowait() {
+            EnterFlags::NO_IOWAIT
+        } else {
+            EnterFlags::empty()
+        }
     }
 
     /// Returns false if the kernel wants completions taken before it accepts the rest.
