@@ -22,6 +22,6 @@ pub use idle::{Clock, IdleClock};
 pub use listener::{ACCEPT_PAUSE, Client, Listener, back_off};
 pub use serve::{Transport, answer, linger, serve};
 pub use server::Server;
-pub use shutdown::{SWEEP_INTERVAL, Shutdown};
+pub use shutdown::{SWEEP_INTERVAL, Shutdown, Sweeps};
 pub use signals::StopSignals;
 pub use socket::Socket;

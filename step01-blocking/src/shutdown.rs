@@ -8,6 +8,9 @@ use five_servers_common::Status;
 /// reply has been acknowledged, and the kernel has no event for that.
 pub const SWEEP_INTERVAL: Duration = Duration::from_millis(20);
 
+/// The longest pause between two sweeps, for each connection that they have to visit.
+const PAUSE_PER_CONNECTION: Duration = Duration::from_millis(1);
+
 /// A shutdown under way.
 #[derive(Debug)]
 pub struct Shutdown {
@@ -30,5 +33,28 @@ impl Shutdown {
             log::warn!("the grace period is over; connections cut off: {open}");
         }
         open == 0 || out_of_time
+    }
+}
+
+/// Spaces out the sweeps. Each one visits every connection, so fifty a second over a crowd that is
+/// going nowhere would keep a core busy.
+#[derive(Debug, Default)]
+pub struct Sweeps {
+    first_and_last: Option<(Instant, Instant)>,
+}
+
+impl Sweeps {
+    /// Whether to sweep now. Ask once in each [`SWEEP_INTERVAL`].
+    ///
+    /// The pause doubles each time, up to a limit that depends on how many connections are open.
+    pub fn is_due(&mut self, server: &Status) -> bool {
+        let now = Instant::now();
+        let (first, last) = self.first_and_last.unwrap_or((now, now));
+        let longest_pause = PAUSE_PER_CONNECTION * server.connections() as u32;
+        let is_due = now - last >= (last - first).min(longest_pause);
+        if is_due {
+            self.first_and_last = Some((first, now));
+        }
+        is_due
     }
 }

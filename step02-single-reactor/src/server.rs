@@ -8,7 +8,7 @@ use five_servers_common::options::ServerOptions;
 use five_servers_common::{ServiceFactory, Session, Status, WorkerStatus};
 use nix::sys::signalfd::SfdFlags;
 use nix::sys::socket::SockFlag;
-use step01_blocking::{Client, Listener, SWEEP_INTERVAL, Shutdown, StopSignals};
+use step01_blocking::{Client, Listener, SWEEP_INTERVAL, Shutdown, StopSignals, Sweeps};
 
 use crate::{Acceptor, EventLoop, Notice};
 
@@ -27,6 +27,7 @@ pub struct Server {
     status: WorkerStatus,
     services: ServiceFactory,
     grace: Duration,
+    sweeps: Sweeps,
 }
 
 impl Server {
@@ -38,7 +39,8 @@ impl Server {
         let acceptor = Acceptor::new(listener, &mut event_loop, Label::Listener)?;
         event_loop.watch(&signals, Label::Signal)?;
         let status = Status::default().add_worker();
-        Ok(Self { event_loop, acceptor, signals, status, services, grace: options.grace })
+        let (grace, sweeps) = (options.grace, Sweeps::default());
+        Ok(Self { event_loop, acceptor, signals, status, services, grace, sweeps })
     }
 
     /// The address listened on.
@@ -78,7 +80,9 @@ impl Server {
     }
 
     fn sweep(&mut self) {
-        self.event_loop.close_idle();
+        if self.sweeps.is_due(self.status.server()) {
+            self.event_loop.close_idle();
+        }
         self.event_loop.set_timer(SWEEP_INTERVAL, Label::Sweep);
     }
 }

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use five_servers_common::options::ServerOptions;
-use step01_blocking::{Listener, SWEEP_INTERVAL, Shutdown, StopSignals};
+use step01_blocking::{Listener, SWEEP_INTERVAL, Shutdown, StopSignals, Sweeps};
 use step02_single_reactor::Acceptor;
 
 use crate::worker::{Label, MainEvent};
@@ -18,6 +18,7 @@ pub struct Server {
     acceptor: Acceptor<Label>,
     signals: StopSignals,
     grace: Duration,
+    sweeps: Sweeps,
 }
 
 impl Server {
@@ -36,7 +37,7 @@ impl Server {
         let acceptor =
             Acceptor::new(listener, &mut main.event_loop, Label::Main(MainEvent::Listener))?;
         main.event_loop.watch(&signals, Label::Main(MainEvent::Signal))?;
-        Ok(Self { main, pool, acceptor, signals, grace })
+        Ok(Self { main, pool, acceptor, signals, grace, sweeps: Sweeps::default() })
     }
 
     /// The address listened on.
@@ -84,7 +85,9 @@ impl Server {
     }
 
     fn sweep(&mut self) {
-        self.pool.close_idle();
+        if self.sweeps.is_due(self.pool.status()) {
+            self.pool.close_idle();
+        }
         self.main.event_loop.set_timer(SWEEP_INTERVAL, Label::Main(MainEvent::Sweep));
     }
 }

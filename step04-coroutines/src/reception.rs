@@ -5,7 +5,7 @@ use std::io;
 use std::rc::Rc;
 use std::time::Duration;
 
-use step01_blocking::{Listener, SWEEP_INTERVAL, Shutdown, StopSignals, back_off};
+use step01_blocking::{Listener, SWEEP_INTERVAL, Shutdown, StopSignals, Sweeps, back_off};
 use step03_multi_reactor::{EventLoopPool, Loop};
 
 use crate::{Direction, retry_until_ready, sleep, spawn, wait_until_ready};
@@ -58,8 +58,11 @@ impl<L: Loop> Reception<L> {
 
     /// Waits until the connections have closed, or the grace has run out.
     pub fn finish(&self, shutdown: &Shutdown) -> io::Result<()> {
+        let mut sweeps = Sweeps::default();
         while !shutdown.is_over() {
-            self.pool.close_idle();
+            if sweeps.is_due(self.pool.status()) {
+                self.pool.close_idle();
+            }
             sleep(SWEEP_INTERVAL)?;
         }
         Ok(())

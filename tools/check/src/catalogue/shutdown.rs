@@ -1,5 +1,6 @@
 //! The first signal ends the server gracefully, and the second at once.
 
+use std::thread;
 use std::time::{Duration, Instant};
 
 use nix::sys::signal::Signal::{self, SIGINT, SIGTERM};
@@ -41,6 +42,11 @@ pub(super) fn checks() -> Vec<Check> {
         check!(Http, Shutdown, waiting_out_the_grace_costs_no_cpu)
             .with_site()
             .cause("A signalfd or eventfd stays readable until it is read."),
+        check!(Http, Shutdown, waiting_for_a_crowd_costs_little_cpu)
+            .heavy()
+            .needs(CourseChoices)
+            .clients(1000)
+            .cause("It looks at every connection many times a second, to see if it has finished."),
         check!(Http, CostIsBounded, Starting, closing_a_crowd_costs_the_same_for_each_client)
             .heavy()
             .needs(TenThousandClients)
@@ -168,6 +174,22 @@ fn waiting_out_the_grace_costs_no_cpu(server: &Server) -> Outcome {
     let _download = signal_during_a_download(server, SIGTERM)?;
     let _newcomer = server.connect();
     server.expect_no_cpu_use()
+}
+
+fn waiting_for_a_crowd_costs_little_cpu(server: &Server) -> Outcome {
+    let mut crowd = server.served_crowd(1000)?;
+    crowd.iter_mut().try_for_each(|client| client.send("GET / HT"))?;
+    server.note("1,000 clients each began a request");
+    server.settle()?;
+    server.signal(SIGTERM)?;
+    thread::sleep(Duration::from_secs(1));
+    let (start, before) = (Instant::now(), server.cpu_time()?);
+    thread::sleep(Duration::from_secs(2));
+    let percent = 100.0 * (server.cpu_time()? - before).div_duration_f64(start.elapsed());
+    let happened = format!("it used {percent:.1}% of a core");
+    ensure(percent < 5.0, "the server to use under 5% of a core", &happened)?;
+    server.note(happened);
+    Ok(())
 }
 
 /// Compares the server with itself, in processor time, so that a slow machine makes no difference.
