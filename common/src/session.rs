@@ -1,5 +1,6 @@
 //! A service with its buffers, and the rules for calling it that all five servers share.
 
+use std::io::{self, ErrorKind};
 use std::net::SocketAddr;
 use std::panic::{self, AssertUnwindSafe};
 
@@ -22,6 +23,8 @@ pub struct Session {
     /// `None` once it has panicked.
     service: Option<Box<dyn Service>>,
     input_ended: bool,
+    /// A reply has been cut short, so no other may follow it.
+    is_broken: bool,
     ticket: Ticket,
 }
 
@@ -43,7 +46,7 @@ impl Session {
         });
         // If the service panicked, the session has none, and its first `advance` asks to close.
         let (service, output) = opened.unwrap_or((None, Buffer::new()));
-        Self { input: Buffer::new(), output, service, input_ended: false, ticket }
+        Self { input: Buffer::new(), output, service, input_ended: false, is_broken: false, ticket }
     }
 
     /// The connection's name.
@@ -60,6 +63,9 @@ impl Session {
     ///
     /// [`Next::Again`] here means that the batch is full: let other connections have a turn.
     pub fn advance(&mut self) -> Next {
+        if self.is_broken {
+            return Next::Close;
+        }
         for _ in 0..LONGEST_BATCH {
             match self.call(|service, input, output| service.advance(input, output)) {
                 Some(Next::Again) if self.output.len() < HIGH_WATER => {}
@@ -81,6 +87,19 @@ impl Session {
     /// Reports how the job of the last [`Next::Run`] ended.
     pub fn job_finished(&mut self, outcome: JobOutcome) {
         self.call(|service, _, output| service.job_finished(outcome, output));
+    }
+
+    /// Reports that the file of the last [`Next::SendFile`] could not be sent. If the client is at
+    /// fault, this returns the error. If not, the next `advance` asks to close in the usual way,
+    /// because a reset could destroy earlier replies that are still on their way.
+    pub fn file_failed(&mut self, error: io::Error) -> io::Result<()> {
+        use ErrorKind::{BrokenPipe, ConnectionReset, TimedOut};
+        if matches!(error.kind(), BrokenPipe | ConnectionReset | TimedOut) {
+            return Err(error);
+        }
+        log::debug!("{} cannot finish a reply: {error}", self.name());
+        self.is_broken = true;
+        Ok(())
     }
 
     /// Reports that the last of the output has been taken, to be sent.

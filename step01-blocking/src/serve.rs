@@ -65,7 +65,11 @@ pub fn answer(transport: &mut impl Transport, session: &mut Session) -> io::Resu
             Next::Again => transport.sleep(Duration::ZERO)?,
             Next::Sleep(duration) => transport.sleep(duration)?,
             Next::Run(job) => session.job_finished(transport.run_job(job)?),
-            Next::SendFile(file) => transport.send_file(file, &mut session.output)?,
+            Next::SendFile(file) => {
+                if let Err(error) = transport.send_file(file, &mut session.output) {
+                    session.file_failed(error)?;
+                }
+            }
             Next::Close => return Ok(None),
         }
     }

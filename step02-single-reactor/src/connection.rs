@@ -63,8 +63,12 @@ impl Connection {
                 State::Asked(Next::Run(job)) => return self.suspend(Need::Job(job)),
                 State::Asked(Next::SendFile(file)) if file.is_empty() => {}
                 State::Asked(Next::SendFile(mut file)) => {
-                    file.copy_chunk(&mut self.session.output)?;
-                    self.state = State::Asked(Next::SendFile(file));
+                    if let Err(error) = file.copy_chunk(&mut self.session.output) {
+                        self.session.file_failed(error)?;
+                        self.linger()?;
+                    } else {
+                        self.state = State::Asked(Next::SendFile(file));
+                    }
                     // One chunk a turn, or a fast download would keep the loop to itself.
                     break;
                 }

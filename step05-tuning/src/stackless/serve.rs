@@ -30,7 +30,11 @@ async fn answer(transport: &mut Awaiting<'_>, session: &mut Session) -> io::Resu
             Next::Again => transport.sleep(Duration::ZERO).await?,
             Next::Sleep(duration) => transport.sleep(duration).await?,
             Next::Run(job) => session.job_finished(transport.run_job(job).await?),
-            Next::SendFile(file) => transport.send_file(file, &mut session.output).await?,
+            Next::SendFile(file) => {
+                if let Err(error) = transport.send_file(file, &mut session.output).await {
+                    session.file_failed(error)?;
+                }
+            }
             Next::Close => return Ok(None),
         }
     }

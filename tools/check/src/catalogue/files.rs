@@ -1,7 +1,7 @@
 //! The files under `--root`, and those that are not.
 
 use std::fs::{self, File};
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::Path;
 use std::thread;
 use std::time::Duration;
@@ -45,6 +45,9 @@ pub(super) fn checks() -> Vec<Check> {
         check!(Http, NothingIsLost, a_file_that_shrinks_ends_its_connection)
             .essential()
             .cause("A read of 0 bytes before the promised length is retried for ever, or ignored."),
+        check!(Http, NothingIsLost, a_file_that_shrinks_spoils_no_earlier_reply)
+            .essential()
+            .cause("Closing with unread input sends a reset, which destroys what is still queued."),
         check!(Http, NothingIsLost, a_file_that_grows_is_cut_at_its_promised_length)
             .cause("It sends until end of file, and not the length that it announced."),
         check!(Http, OnlyRegularFiles, dots_do_not_leave_the_root).cause(CONFINE),
@@ -204,6 +207,23 @@ fn a_file_that_shrinks_ends_its_connection(server: &Server) -> Outcome {
         return Err(client.failure("a close", "the next reply came in place of the missing bytes"));
     }
     server.expect_service()
+}
+
+fn a_file_that_shrinks_spoils_no_earlier_reply(server: &Server) -> Outcome {
+    let (file, target) = own_file(b"")?;
+    file.as_file().set_len(site::LARGE as u64)?;
+    let mut client = server.connect()?;
+    client.send(get("/medium.bin") + &get(&target))?;
+    client.reply_head()?;
+    server.settle()?;
+    client.send(request("GET", "/plaintext", "Connection: close\r\n"))?;
+    File::create(file.path())?;
+    server.note("asked for two files, then sent another request and emptied the second file");
+    client.expect_pattern(0..site::MEDIUM)?;
+    match io::copy(&mut client.socket(), &mut io::sink()) {
+        Ok(_) => Ok(()),
+        Err(error) => Err(client.failure("all that had been sent, and then end of file", error)),
+    }
 }
 
 fn a_file_that_grows_is_cut_at_its_promised_length(server: &Server) -> Outcome {
