@@ -13,6 +13,8 @@ const HIGH_WATER: usize = 64 * 1024;
 const LONGEST_BATCH: usize = 64;
 /// An empty buffer larger than this gives its memory back.
 const LARGEST_KEPT_BUFFER: usize = 256 * 1024;
+/// When the server stops, input that was waiting in the socket is fetched up to about this size.
+const LONGEST_CATCH_UP: usize = 256 * 1024;
 
 /// Everything about one connection but its socket.
 pub struct Session {
@@ -25,6 +27,7 @@ pub struct Session {
     input_ended: bool,
     /// A reply has been cut short, so no other may follow it.
     is_broken: bool,
+    has_caught_up: bool,
     ticket: Ticket,
 }
 
@@ -46,7 +49,15 @@ impl Session {
         });
         // If the service panicked, the session has none, and its first `advance` asks to close.
         let (service, output) = opened.unwrap_or((None, Buffer::new()));
-        Self { input: Buffer::new(), output, service, input_ended: false, is_broken: false, ticket }
+        Self {
+            input: Buffer::new(),
+            output,
+            service,
+            input_ended: false,
+            is_broken: false,
+            has_caught_up: false,
+            ticket,
+        }
     }
 
     /// The connection's name.
@@ -75,6 +86,19 @@ impl Session {
             }
         }
         Next::Again
+    }
+
+    /// Whether to read before the next `advance`, though the service has not asked to.
+    ///
+    /// A connection reads nothing while it makes a reply. So when the server stops, requests may be
+    /// waiting in the socket, and they are owed replies too. `has_input` says whether any are. Once
+    /// this has returned false in a server that is stopping, it always does.
+    pub fn must_catch_up(&mut self, has_input: impl FnOnce() -> bool) -> bool {
+        if self.has_caught_up || !self.server().is_stopping() {
+            return false;
+        }
+        self.has_caught_up = self.input.len() >= LONGEST_CATCH_UP || !has_input();
+        !self.has_caught_up
     }
 
     /// Reports that a read returned end of file.

@@ -25,6 +25,11 @@ pub trait Transport {
     /// Runs a job that blocks.
     fn run_job(&mut self, job: Job) -> io::Result<JobOutcome>;
 
+    /// Whether bytes have arrived that `receive` has yet to return. It does not wait.
+    fn has_input(&self) -> bool {
+        false
+    }
+
     /// Sends all of `output`, knowing what the connection will do next. Step 5 uses that to save a
     /// packet.
     fn flush_before(&mut self, _next: &Next, output: &mut Buffer) -> io::Result<()> {
@@ -54,6 +59,9 @@ pub fn serve(transport: &mut impl Transport, session: &mut Session) -> io::Resul
 /// Answers all that has been received. Returns how to wait for more, or `None` to close.
 pub fn answer(transport: &mut impl Transport, session: &mut Session) -> io::Result<Option<Clock>> {
     loop {
+        while session.must_catch_up(|| transport.has_input()) {
+            transport.receive(&mut session.input, Clock::Restart)?;
+        }
         let next = session.advance();
         if !session.output.is_empty() {
             transport.flush_before(&next, &mut session.output)?;

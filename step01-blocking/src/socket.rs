@@ -42,6 +42,12 @@ impl Socket {
         Ok(bytes as u32)
     }
 
+    /// Whether `receive` would return some bytes at once.
+    pub fn has_input(&self) -> bool {
+        let flags = MsgFlags::MSG_PEEK | MsgFlags::MSG_DONTWAIT;
+        socket::recv(self.0.as_raw_fd(), &mut [0], flags) == Ok(1)
+    }
+
     /// Whether closing now could lose nothing that was sent.
     pub fn has_delivered_all(&self) -> bool {
         self.undelivered().unwrap_or(0) == 0

@@ -55,7 +55,7 @@ impl Connection {
     pub(crate) fn advance(&mut self) -> io::Result<Need> {
         while self.flush()? {
             match mem::replace(&mut self.state, State::Answering) {
-                State::Answering => self.ask_service(),
+                State::Answering => self.ask_service()?,
                 State::Asked(Next::Read) => self.begin_reading(Clock::Restart)?,
                 State::Asked(Next::ReadRest) => self.begin_reading(Clock::KeepRunning)?,
                 State::Asked(Next::Again) => return self.suspend(Need::Timer(Duration::ZERO)),
@@ -143,14 +143,18 @@ impl Connection {
         Ok(drained)
     }
 
-    fn ask_service(&mut self) {
+    fn ask_service(&mut self) -> io::Result<()> {
         if self.do_postponed() {
-            return;
+            return Ok(());
+        }
+        while self.session.must_catch_up(|| self.socket.has_input()) {
+            self.socket.receive(&mut self.session.input)?;
         }
         self.state = State::Asked(self.session.advance());
         if !self.session.output.is_empty() {
             self.idle.restart();
         }
+        Ok(())
     }
 
     fn begin_reading(&mut self, clock: Clock) -> io::Result<()> {

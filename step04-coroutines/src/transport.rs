@@ -53,6 +53,10 @@ impl Transport for Suspending {
         })
     }
 
+    fn has_input(&self) -> bool {
+        self.socket.has_input()
+    }
+
     fn flush(&mut self, output: &mut Buffer) -> io::Result<()> {
         while !output.is_empty() {
             self.idle.restart();

@@ -82,6 +82,11 @@ impl<'a> Connection<'a> {
         })
     }
 
+    /// Whether bytes have arrived that `receive` has yet to return.
+    pub(crate) fn has_input(&self) -> bool {
+        self.reactor.has_input(self.token)
+    }
+
     /// Sends all of `output`. `next` is what the connection will do afterwards, if that is known.
     pub(crate) fn flush(
         &mut self,

@@ -2,12 +2,10 @@
 
 use std::cell::{RefCell, RefMut};
 use std::io;
-use std::os::fd::{AsFd, AsRawFd};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use five_servers_common::{Buffer, ServiceFactory, Session, Status};
-use nix::sys::socket::{MsgFlags, recv};
 use step01_blocking::IdleClock;
 use step02_single_reactor::Token;
 use step03_multi_reactor::JobPool;
@@ -68,10 +66,9 @@ impl Reactor {
     }
 
     /// `WouldBlock` from a driver says only that it has seen no event yet, so this asks the kernel.
-    fn has_input(&self, token: Token) -> bool {
+    pub(crate) fn has_input(&self, token: Token) -> bool {
         let driver = self.driver();
-        let socket = driver.socket(token).as_fd().as_raw_fd();
-        driver.holds_input(token) || recv(socket, &mut [0], MsgFlags::MSG_PEEK) == Ok(1)
+        driver.holds_input(token) || driver.socket(token).has_input()
     }
 
     fn has_delivered_all(&self, token: Token) -> bool {

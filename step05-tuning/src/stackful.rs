@@ -230,6 +230,10 @@ impl Transport for Suspending<'_> {
         self.retry(|connection| connection.receive(input))
     }
 
+    fn has_input(&self) -> bool {
+        self.connection.has_input()
+    }
+
     fn flush(&mut self, output: &mut Buffer) -> io::Result<()> {
         self.retry(|connection| connection.flush(output, None))
     }

@@ -88,7 +88,8 @@ impl<H: Handler> Http<H> {
         };
         self.state = match head.framing {
             Framing::Length(0) => {
-                let (next, length) = (self.answer(&head, &[], output), head.length);
+                let length = head.length;
+                let next = self.answer(&head, &[], &input[length..], output);
                 input.consume(length);
                 return Ok(next);
             }
@@ -109,7 +110,9 @@ impl<H: Handler> Http<H> {
             self.state = State::Body { end };
             return Next::Read;
         }
-        let next = with_head(input, |head| self.answer(head, &input[head.length..end], output));
+        let next = with_head(input, |head| {
+            self.answer(head, &input[head.length..end], &input[end..], output)
+        });
         input.consume(end);
         next
     }
@@ -126,18 +129,25 @@ impl<H: Handler> Http<H> {
             self.state = State::Chunks(chunks);
             return Ok(Next::Read);
         };
-        let next = with_head(input, |head| self.answer(head, body, output));
+        let next = with_head(input, |head| self.answer(head, body, &input[end..], output));
         input.consume(end);
         Ok(next)
     }
 
-    fn answer(&mut self, head: &Head, body: &[u8], output: &mut Buffer) -> Next {
+    /// `behind` is the input that follows this request.
+    fn answer(&mut self, head: &Head, body: &[u8], behind: &[u8], output: &mut Buffer) -> Next {
         let response = self.handler.handle(&Request::new(head, body, self.server.as_ref()));
         let reply = Reply { head_only: head.method == "HEAD", persistence: head.persistence };
-        self.respond(reply, response, output)
+        self.respond(reply, response, behind, output)
     }
 
-    fn respond(&mut self, reply: Reply, response: Response, output: &mut Buffer) -> Next {
+    fn respond(
+        &mut self,
+        reply: Reply,
+        response: Response,
+        behind: &[u8],
+        output: &mut Buffer,
+    ) -> Next {
         let length = match response.body {
             Body::Job(work) => {
                 self.state = State::Job(reply);
@@ -148,7 +158,7 @@ impl<H: Handler> Http<H> {
                 return Next::Sleep(delay);
             }
             Body::Mistake(cause) => {
-                return self.respond(reply, Response::error(500, cause), output);
+                return self.respond(reply, Response::error(500, cause), behind, output);
             }
             _ if matches!(response.status, 204 | 304) => None,
             // 205 has no body either, but a client would wait for one unless told its length.
@@ -156,8 +166,9 @@ impl<H: Handler> Http<H> {
             Body::Bytes(ref bytes) => Some(bytes.len() as u64),
             Body::File(ref file) => Some(file.len()),
         };
-        write_head(&response, length, reply.persistence, output);
-        if reply.persistence == Persistence::Close {
+        let persistence = if self.is_last(behind) { Persistence::Close } else { reply.persistence };
+        write_head(&response, length, persistence, output);
+        if persistence == Persistence::Close {
             self.state = State::Closing;
         }
         if reply.head_only || matches!(length, None | Some(0)) {
@@ -171,11 +182,17 @@ impl<H: Handler> Http<H> {
         Next::Again
     }
 
+    /// A server that is stopping says so in its last reply, so that the client sends no more.
+    fn is_last(&self, behind: &[u8]) -> bool {
+        self.server.as_ref().is_some_and(Status::is_stopping)
+            && behind.trim_ascii_start().is_empty()
+    }
+
     fn refuse(&mut self, refusal: Refusal, input: &Buffer, output: &mut Buffer) -> Next {
         log::debug!("refusing a request: {}", refusal.cause);
         let reply =
             Reply { head_only: input.starts_with(b"HEAD "), persistence: Persistence::Close };
-        self.respond(reply, Response::error(refusal.status, refusal.cause), output)
+        self.respond(reply, Response::error(refusal.status, refusal.cause), input, output)
     }
 }
 
@@ -185,7 +202,7 @@ impl<H: Handler> Service for Http<H> {
             State::Head { searched } => self.read_head(searched, input, output),
             State::Body { end } => Ok(self.read_body(end, input, output)),
             State::Chunks(chunks) => self.read_chunks(chunks, input, output),
-            State::Due(reply, response) => Ok(self.respond(reply, *response, output)),
+            State::Due(reply, response) => Ok(self.respond(reply, *response, input, output)),
             State::CutShort => Err(why_cut_short(input)),
             State::Closing => Ok(Next::Close),
             State::Job(_) => panic!("advanced before its job finished"),

@@ -19,6 +19,9 @@ pub(super) async fn serve(transport: &mut Awaiting<'_>, session: &mut Session) -
 
 async fn answer(transport: &mut Awaiting<'_>, session: &mut Session) -> io::Result<Option<Clock>> {
     loop {
+        while session.must_catch_up(|| transport.connection.has_input()) {
+            transport.receive(session, Clock::Restart).await?;
+        }
         let next = session.advance();
         if !session.output.is_empty() {
             transport.flush_before(&next, &mut session.output).await?;

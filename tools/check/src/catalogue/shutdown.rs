@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 use nix::sys::signal::Signal::{self, SIGINT, SIGTERM};
 
 use crate::Ability::{CourseChoices, JobsOffTheLoop, TenThousandClients};
-use crate::drive::http::{get, post_head};
+use crate::drive::http::{HELLO, get, post_head};
 use crate::drive::{Client, Flood, Server, Session, pattern, site};
-use crate::{Check, Outcome, ensure};
+use crate::{Check, Outcome, Stop, ensure};
 
 const UNHANDLED: &str = "The signal still has its default action in some thread, or does not wake \
                          the wait. Block it before starting threads or announcing the address.";
@@ -36,6 +36,10 @@ pub(super) fn checks() -> Vec<Check> {
         check!(Http, Shutdown, a_request_that_has_begun_to_arrive_is_answered)
             .needs(CourseChoices)
             .cause(CUT_SHORT),
+        check!(Http, Shutdown, requests_waiting_in_the_socket_are_answered)
+            .essential()
+            .needs(CourseChoices)
+            .cause("It takes an empty buffer to mean that no request has come. Ask the socket."),
         check!(Http, Shutdown, newcomers_are_not_served_during_the_grace)
             .with_site()
             .cause("The listener is still watched after the signal."),
@@ -155,6 +159,26 @@ fn a_request_that_has_begun_to_arrive_is_answered(server: &Server) -> Outcome {
     in_body.expect_ok("late")?;
     drop((in_head, in_body));
     server.expect_exit(0)
+}
+
+fn requests_waiting_in_the_socket_are_answered(server: &Server) -> Outcome {
+    // Enough to need many reads.
+    const WAITING: usize = 500;
+    let mut idle = server.served_client()?;
+    let mut client = server.occupy(get("/sleep?ms=1000"))?;
+    client.send(get("/plaintext").repeat(WAITING))?;
+    server.settle()?;
+    server.signal(SIGTERM)?;
+    idle.expect_end()?;
+    if client.hears_within(Duration::ZERO)? {
+        // This machine was so slow that the sleep may have ended before the signal.
+        return Err(Stop::Disturbed);
+    }
+    client.expect_status(&[200])?;
+    client.expect_ok_repeatedly(HELLO.as_bytes(), WAITING - 1)?;
+    let last = client.expect_ok(HELLO)?;
+    client.expect_header(&last, "Connection", "close")?;
+    client.expect_end()
 }
 
 fn newcomers_are_not_served_during_the_grace(server: &Server) -> Outcome {
