@@ -115,6 +115,17 @@ impl Listener {
         Ok(Client { socket: socket.into(), peer, local })
     }
 
+    /// Fails unless `count` more descriptors can be opened. A server asks this last of all when it
+    /// starts, so that it does not announce itself and then prove unable to serve anyone.
+    pub fn ensure_spare_descriptors(&self, count: usize) -> io::Result<()> {
+        let spare: io::Result<Vec<_>> = (0..count).map(|_| self.socket.try_clone()).collect();
+        spare.map(drop).map_err(|error| {
+            let message =
+                format!("cannot take a client: {error}; raise the limit with `ulimit -n`");
+            io::Error::new(error.kind(), message)
+        })
+    }
+
     /// Refuses clients from now on, and makes an `accept` that is blocked return an error.
     pub fn shut_down(&self) -> io::Result<()> {
         Ok(socket::shutdown(self.socket.as_raw_fd(), socket::Shutdown::Read)?)

@@ -30,9 +30,12 @@ impl Server {
         max_threads: usize,
         services: ServiceFactory,
     ) -> io::Result<Self> {
+        let listener = Listener::bind(options, SockFlag::empty())?;
+        let signals = StopSignals::block(SfdFlags::empty())?;
+        listener.ensure_spare_descriptors(1)?;
         Ok(Self {
-            listener: Listener::bind(options, SockFlag::empty())?,
-            signals: StopSignals::block(SfdFlags::empty())?,
+            listener,
+            signals,
             threads: Threads::default(),
             max_threads: safe_thread_limit(max_threads),
             status: Status::default().add_worker(),

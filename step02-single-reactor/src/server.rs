@@ -36,6 +36,7 @@ impl Server {
         let listener = Listener::bind(options, SockFlag::SOCK_NONBLOCK)?;
         let signals = StopSignals::block(SfdFlags::SFD_NONBLOCK)?;
         let mut event_loop = EventLoop::new(options.idle_timeout)?;
+        listener.ensure_spare_descriptors(1)?;
         let acceptor = Acceptor::new(listener, &mut event_loop, Label::Listener)?;
         event_loop.watch(&signals, Label::Signal)?;
         let status = Status::default().add_worker();

@@ -111,6 +111,7 @@ impl Builder {
             Some(only_worker) => only_worker,
             None => Worker::new(main_setup, LoadMeter::off())?,
         };
+        listener.ensure_spare_descriptors(1)?;
         Server::new(main, pool, listener, signals, options.grace)
     }
 }

@@ -46,6 +46,8 @@ impl Server {
         let signals = StopSignals::block(SfdFlags::SFD_NONBLOCK)?;
         let balance = workers.balance.unwrap_or_default();
         let (pool, local) = EventLoopPool::start("worker", workers.count(), balance, build)?;
+        // One for a client, and two for the scheduler that `run` makes.
+        listener.ensure_spare_descriptors(3)?;
         Ok(Self { local, listener, reception: Reception::new(pool, signals, options.grace) })
     }
 

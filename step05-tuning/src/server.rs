@@ -38,6 +38,15 @@ enum Listeners {
     OnePerWorker(Vec<Arc<Listener>>),
 }
 
+impl Listeners {
+    fn first(&self) -> &Listener {
+        match self {
+            Self::Shared(listener) => listener,
+            Self::OnePerWorker(listeners) => &listeners[0],
+        }
+    }
+}
+
 impl Server {
     /// Starts listening, starts the workers, and takes over SIGINT and SIGTERM. Call it before
     /// starting other threads.
@@ -53,6 +62,8 @@ impl Server {
         let listeners = bind_listeners(options, workers, &setup.tuning)?;
         let signals = StopSignals::block(SfdFlags::SFD_NONBLOCK)?;
         let (pool, local) = choose_io_and_start_workers(&setup, workers)?;
+        // One for a client, and two for the scheduler that `run` makes.
+        listeners.first().ensure_spare_descriptors(3)?;
 
         let workers = pool.handles().to_vec();
         let reception = Reception::new(pool, signals, options.grace);
@@ -61,10 +72,7 @@ impl Server {
 
     /// The address listened on.
     pub fn address(&self) -> SocketAddr {
-        match &self.main.listeners {
-            Listeners::Shared(listener) => listener.address(),
-            Listeners::OnePerWorker(listeners) => listeners[0].address(),
-        }
+        self.main.listeners.first().address()
     }
 
     /// Serves until a signal arrives and the replies under way have finished.

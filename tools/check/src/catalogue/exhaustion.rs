@@ -35,6 +35,10 @@ pub(super) fn checks() -> Vec<Check> {
             .on_one_loop()
             .clients(100)
             .cause("Shutdown opens a descriptor, or signals go unread while accepting is paused."),
+        check!(Echo, CommandLine, Starting, it_announces_itself_only_if_it_can_serve)
+            .essential()
+            .needs(CourseChoices)
+            .cause("It opens descriptors after the announcement, or leaves none for a client."),
         check!(Echo, RunningOut, clients_past_max_threads_wait_or_are_closed)
             .flag("--max-threads", "4")
             .clients(20)
@@ -138,6 +142,23 @@ fn shutdown_needs_no_spare_descriptor(session: &Session) -> Outcome {
     server.settle()?;
     server.signal(Signal::SIGTERM)?;
     server.expect_exit(0)
+}
+
+/// Raises the limit one at a time, until the server announces itself.
+fn it_announces_itself_only_if_it_can_serve(session: &Session) -> Outcome {
+    for limit in 4..64 {
+        let mut launch = session.launch()?.descriptor_limits(limit, limit);
+        if session.flags().contains(&"--workers") {
+            launch = launch.flag("--workers", "2");
+        }
+        let process = launch.spawn()?;
+        if process.announced_address(session.patience()).is_some() {
+            session.note(format!("it announced itself with a limit of {limit} descriptors"));
+            return launch.start()?.expect_service();
+        }
+        process.expect_exit(1, session.patience())?;
+    }
+    Err(Stop::failed("the server to start with 63 descriptors", "it refused"))
 }
 
 fn clients_past_max_threads_wait_or_are_closed(server: &Server) -> Outcome {
