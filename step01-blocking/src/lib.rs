@@ -15,6 +15,7 @@ mod server;
 mod shutdown;
 mod signals;
 mod socket;
+mod subscribers;
 mod threads;
 mod transport;
 

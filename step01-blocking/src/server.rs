@@ -5,7 +5,7 @@ use std::{io, thread};
 
 use five_servers_common::options::ServerOptions;
 use five_servers_common::{ServiceFactory, Session, Status, WorkerStatus};
-use nix::sys::signalfd::SfdFlags;
+use nix::sys::eventfd::EfdFlags;
 use nix::sys::socket::SockFlag;
 
 use crate::threads::{Threads, safe_thread_limit};
@@ -24,14 +24,14 @@ pub struct Server {
 }
 
 impl Server {
-    /// Starts listening, and takes over SIGINT and SIGTERM. Call it before starting other threads.
+    /// Starts listening, and takes over SIGINT and SIGTERM.
     pub fn start(
         options: &ServerOptions,
         max_threads: usize,
         services: ServiceFactory,
     ) -> io::Result<Self> {
         let listener = Listener::bind(options, SockFlag::empty())?;
-        let signals = StopSignals::block(SfdFlags::empty())?;
+        let signals = StopSignals::catch(EfdFlags::empty())?;
         listener.ensure_spare_descriptors(1)?;
         Ok(Self {
             listener,

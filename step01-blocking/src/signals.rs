@@ -1,34 +1,42 @@
-//! SIGINT and SIGTERM: the first asks the server to stop, and the second insists.
+//! SIGINT and SIGTERM: the first asks every server in the process to stop, and the second insists.
 
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 
+use nix::errno::Errno;
+use nix::sys::eventfd::{EfdFlags, EventFd};
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
-use nix::sys::signalfd::{SfdFlags, SignalFd};
+use nix::sys::signalfd::SfdFlags;
+
+use crate::subscribers::{Subscriber, notify_all};
 
 const STOP_SIGNALS: [Signal; 2] = [Signal::SIGINT, Signal::SIGTERM];
 
 /// The stop signals, as a descriptor to read. Ordinary code then deals with them, where a handler
 /// could do almost nothing safely.
 #[derive(Debug)]
-pub struct StopSignals(SignalFd);
+pub struct StopSignals(Subscriber);
 
 impl StopSignals {
-    /// Blocks the signals, so that they wait to be read.
-    ///
-    /// Call this before starting any thread. Threads inherit the mask, and the kernel gives a
-    /// signal to any thread that does not block it.
-    pub fn block(flags: SfdFlags) -> io::Result<Self> {
-        let signals = SigSet::from_iter(STOP_SIGNALS);
-        signals.thread_block()?;
-        Ok(Self(SignalFd::with_flags(&signals, flags | SfdFlags::SFD_CLOEXEC)?))
+    /// Takes over the signals. The next one makes this readable, and any after it ends the process.
+    pub fn catch(flags: EfdFlags) -> io::Result<Self> {
+        let subscriber = Subscriber::new(EventFd::from_flags(flags | EfdFlags::EFD_CLOEXEC)?);
+        install_handler()?;
+        Ok(Self(subscriber))
     }
 
-    /// Reads a signal, and says whether there was one. After that, another ends the process.
+    /// The same as [`catch`](Self::catch), for a caller that has a signalfd's flags. It blocks
+    /// no signal.
+    pub fn block(flags: SfdFlags) -> io::Result<Self> {
+        Self::catch(EfdFlags::from_bits_truncate(flags.bits()))
+    }
+
+    /// Reads a signal, and says whether there was one.
     pub fn receive(&self) -> io::Result<bool> {
-        let Some(info) = self.0.read_signal()? else { return Ok(false) };
-        exit_on_next_signal()?;
-        let signal = Signal::try_from(info.ssi_signo as i32)?;
+        let signal = match self.0.eventfd().read() {
+            Err(Errno::EAGAIN) => return Ok(false),
+            number => Signal::try_from(number? as i32)?,
+        };
         log::info!("{signal}: stopping; send another to stop at once");
         Ok(true)
     }
@@ -36,21 +44,32 @@ impl StopSignals {
 
 impl AsFd for StopSignals {
     fn as_fd(&self) -> BorrowedFd<'_> {
-        self.0.as_fd()
+        self.0.eventfd().as_fd()
     }
 }
 
-/// The second signal gets a real handler, because it must work even if every thread is stuck.
 #[allow(unsafe_code)]
-fn exit_on_next_signal() -> nix::Result<()> {
-    extern "C" fn exit_now(signal: libc::c_int) {
+extern "C" fn on_signal(signal: libc::c_int) {
+    // The code that we interrupted may be about to read `errno`.
+    let errno = Errno::last_raw();
+    if !notify_all(signal as u64) {
         // SAFETY: `_exit` has no preconditions and, unlike `exit`, is async-signal-safe.
         unsafe { libc::_exit(128 + signal) }
     }
-    let action = SigAction::new(SigHandler::Handler(exit_now), SaFlags::empty(), SigSet::empty());
+    Errno::set_raw(errno);
+}
+
+#[allow(unsafe_code)]
+fn install_handler() -> nix::Result<()> {
+    let signals = SigSet::from_iter(STOP_SIGNALS);
+    // Interrupted calls are restarted where they can be. The handler runs on the thread's signal
+    // stack, since a coroutine's own may have no room for it.
+    let flags = SaFlags::SA_RESTART | SaFlags::SA_ONSTACK;
+    let action = SigAction::new(SigHandler::Handler(on_signal), flags, signals);
     for signal in STOP_SIGNALS {
-        // SAFETY: the handler calls one async-signal-safe function, and the old one is not used.
+        // SAFETY: the handler calls only async-signal-safe functions, and the old one is not used.
         unsafe { sigaction(signal, &action) }?;
     }
-    SigSet::from_iter(STOP_SIGNALS).thread_unblock()
+    // Whoever started this process may have had them blocked.
+    signals.thread_unblock()
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use five_servers_common::options::ServerOptions;
 use five_servers_common::{ServiceFactory, Session, Status, WorkerStatus};
-use nix::sys::signalfd::SfdFlags;
+use nix::sys::eventfd::EfdFlags;
 use nix::sys::socket::SockFlag;
 use step01_blocking::{Client, Listener, SWEEP_INTERVAL, Shutdown, StopSignals, Sweeps};
 
@@ -31,10 +31,10 @@ pub struct Server {
 }
 
 impl Server {
-    /// Starts listening, and takes over SIGINT and SIGTERM. Call it before starting other threads.
+    /// Starts listening, and takes over SIGINT and SIGTERM.
     pub fn start(options: &ServerOptions, services: ServiceFactory) -> io::Result<Self> {
         let listener = Listener::bind(options, SockFlag::SOCK_NONBLOCK)?;
-        let signals = StopSignals::block(SfdFlags::SFD_NONBLOCK)?;
+        let signals = StopSignals::catch(EfdFlags::EFD_NONBLOCK)?;
         let mut event_loop = EventLoop::new(options.idle_timeout)?;
         listener.ensure_spare_descriptors(1)?;
         let acceptor = Acceptor::new(listener, &mut event_loop, Label::Listener)?;

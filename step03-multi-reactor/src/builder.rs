@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use five_servers_common::options::ServerOptions;
 use five_servers_common::{Service, ServiceFactory};
-use nix::sys::signalfd::SfdFlags;
+use nix::sys::eventfd::EfdFlags;
 use nix::sys::socket::SockFlag;
 use step01_blocking::{Listener, StopSignals};
 
@@ -81,8 +81,7 @@ impl Builder {
         Self { init: Arc::new(hook), ..self }
     }
 
-    /// Starts listening, starts the workers, and takes over SIGINT and SIGTERM. Call it before
-    /// starting other threads.
+    /// Starts listening, starts the workers, and takes over SIGINT and SIGTERM.
     pub fn start(self, services: ServiceFactory) -> io::Result<Server> {
         self.launch(Arc::new(move |_| services.make()))
     }
@@ -98,7 +97,7 @@ impl Builder {
     fn launch(self, make_service: MakeService) -> io::Result<Server> {
         let Self { options, name, workers, balance, jobs, init } = self;
         let listener = Listener::bind(&options, SockFlag::SOCK_NONBLOCK)?;
-        let signals = StopSignals::block(SfdFlags::SFD_NONBLOCK)?;
+        let signals = StopSignals::catch(EfdFlags::EFD_NONBLOCK)?;
 
         let setup = Setup { idle_timeout: options.idle_timeout, make_service, jobs };
         let main_setup = setup.clone();

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 
 use five_servers_common::ServiceFactory;
 use five_servers_common::options::ServerOptions;
-use nix::sys::signalfd::SfdFlags;
+use nix::sys::eventfd::EfdFlags;
 use nix::sys::socket::SockFlag;
 use step01_blocking::{Listener, StopSignals};
 use step03_multi_reactor::{EventLoopPool, JobPool, Seat, WorkerOptions};
@@ -22,8 +22,7 @@ pub struct Server {
 }
 
 impl Server {
-    /// Starts listening, starts the workers, and takes over SIGINT and SIGTERM. Call it before
-    /// starting other threads.
+    /// Starts listening, starts the workers, and takes over SIGINT and SIGTERM.
     pub fn start(
         options: &ServerOptions,
         workers: &WorkerOptions,
@@ -43,7 +42,7 @@ impl Server {
             )
         };
         let listener = Listener::bind(options, SockFlag::SOCK_NONBLOCK)?;
-        let signals = StopSignals::block(SfdFlags::SFD_NONBLOCK)?;
+        let signals = StopSignals::catch(EfdFlags::EFD_NONBLOCK)?;
         let balance = workers.balance.unwrap_or_default();
         let (pool, local) = EventLoopPool::start("worker", workers.count(), balance, build)?;
         // One for a client, and two for the scheduler that `run` makes.

@@ -7,7 +7,7 @@ use std::{io, thread};
 use clap::ValueEnum;
 use five_servers_common::ServiceFactory;
 use five_servers_common::options::ServerOptions;
-use nix::sys::signalfd::SfdFlags;
+use nix::sys::eventfd::EfdFlags;
 use nix::sys::socket::SockFlag;
 use step01_blocking::{Listener, StopSignals};
 use step03_multi_reactor::{EventLoopPool, JobPool, Loop, LoopHandle, WorkerOptions};
@@ -48,8 +48,7 @@ impl Listeners {
 }
 
 impl Server {
-    /// Starts listening, starts the workers, and takes over SIGINT and SIGTERM. Call it before
-    /// starting other threads.
+    /// Starts listening, starts the workers, and takes over SIGINT and SIGTERM.
     pub fn start(
         options: &ServerOptions,
         workers: &WorkerOptions,
@@ -60,7 +59,7 @@ impl Server {
         let setup = Setup { tuning, services, jobs: JobPool::default(), idle_timeout };
 
         let listeners = bind_listeners(options, workers, &setup.tuning)?;
-        let signals = StopSignals::block(SfdFlags::SFD_NONBLOCK)?;
+        let signals = StopSignals::catch(EfdFlags::EFD_NONBLOCK)?;
         let (pool, local) = choose_io_and_start_workers(&setup, workers)?;
         // One for a client, and two for the scheduler that `run` makes.
         listeners.first().ensure_spare_descriptors(3)?;

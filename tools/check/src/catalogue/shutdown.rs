@@ -11,7 +11,7 @@ use crate::drive::{Client, Flood, Server, Session, pattern, site};
 use crate::{Check, Outcome, Stop, ensure};
 
 const UNHANDLED: &str = "The signal still has its default action in some thread, or does not wake \
-                         the wait. Block it before starting threads or announcing the address.";
+                         the wait. Take it over before announcing the address.";
 const CUT_SHORT: &str = "Shutdown takes a connection that is owed a reply for an idle one.";
 const NO_DEADLINE: &str = "Shutdown waits for every connection or thread, with no deadline.";
 
