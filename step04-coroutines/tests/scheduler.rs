@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind, Write};
 use std::os::unix::net::UnixStream;
 use std::panic;
 use std::rc::Rc;
-use std::sync::mpsc;
+use std::sync::{Arc, RwLock, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -436,18 +436,18 @@ fn a_panic_while_an_own_loop_shuts_down_leaves_no_coroutine_unfinished() {
 
 #[test]
 fn blocking_work_that_is_queued_runs_after_a_shutdown() {
-    let gate = std::sync::Arc::new(std::sync::RwLock::new(()));
-    let (report, reports) = std::sync::mpsc::channel();
+    let gate = Arc::new(RwLock::new(()));
+    let (report, reports) = mpsc::channel();
     let closed = gate.write().unwrap();
-    let theirs = std::sync::Arc::clone(&gate);
+    let theirs = Arc::clone(&gate);
     run(move || {
         for _ in 0..40 {
-            let (gate, report) = (std::sync::Arc::clone(&theirs), report.clone());
+            let (gate, report) = (Arc::clone(&theirs), report.clone());
             let work = move || {
                 let _open = gate.read().unwrap();
                 report.send(()).unwrap();
             };
-            step04_coroutines::start(|| drop(spawn_blocking(work))).unwrap();
+            start(|| drop(spawn_blocking(work))).unwrap();
         }
     })
     .unwrap();
