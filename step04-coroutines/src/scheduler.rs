@@ -9,7 +9,7 @@ use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 use std::rc::Rc;
 use std::time::Instant;
-use std::{io, panic};
+use std::{io, panic, thread};
 
 use step02_single_reactor::{Slab, Timers, Token};
 use step03_multi_reactor::JobPool;
@@ -190,7 +190,6 @@ impl Core {
     /// Runs one coroutine until it yields, waits or finishes.
     pub(crate) fn resume(&self, task: Token) {
         let Some(mut coroutine) = self.take_to_run(task) else { return };
-        log::trace!("resuming {}", coroutine.id());
 
         let running =
             Running { task, coroutine: coroutine.id(), budget: BUDGET, is_waiting: false };
@@ -213,10 +212,23 @@ impl Core {
 
     /// Takes a task's coroutine out of the slab, which must not stay borrowed while that runs.
     fn take_to_run(&self, task: Token) -> Option<Coroutine> {
+        if log::max_level() == log::LevelFilter::Trace && !thread::panicking() {
+            self.log_resuming(task);
+        }
         let mut tasks = self.tasks.borrow_mut();
         let entry = tasks.get_mut(task)?;
         entry.is_queued = false;
         entry.coroutine.take()
+    }
+
+    /// A logger may panic. The coroutine then goes back in the queue, for `shut_down` to finish.
+    fn log_resuming(&self, task: Token) {
+        let id_of = |entry: &Task| entry.coroutine.as_ref().map(Coroutine::id);
+        let Some(id) = self.tasks.borrow().get(task).and_then(id_of) else { return };
+        if let Err(payload) = panic::catch_unwind(|| log::trace!("resuming {id}")) {
+            self.ready.borrow_mut().push_back(task);
+            panic::resume_unwind(payload);
+        }
     }
 
     /// Makes a coroutine, which the caller must queue or resume.
