@@ -14,7 +14,8 @@ use crate::stderr::{self, WithoutWaiting};
 const QUIET_PERIOD: Duration = Duration::from_secs(5);
 
 /// Sends the log to standard error, a whole line at a time, each with its thread's name.
-/// A line for which there is no room is counted and dropped, as is the message of a panic.
+/// A line for which there is no room is counted and dropped, as is the message of a panic. The
+/// panic hook is then skipped, so set any hook of your own after this.
 ///
 /// Does nothing if the program already has a logger.
 pub fn init() {

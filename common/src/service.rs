@@ -44,6 +44,10 @@ pub trait Service {
     /// All the output so far has been taken, to be sent. It need not have reached the client.
     fn output_drained(&mut self) {}
 
+    /// The server is stopping, and the input holds all that the client has sent. Once that has been
+    /// answered the connection will close, so the last reply may want to say so.
+    fn server_stopping(&mut self) {}
+
     /// Called last, however the connection ended, unless the service has panicked.
     fn closed(&mut self) {}
 }

@@ -27,8 +27,18 @@ pub struct Session {
     input_ended: bool,
     /// A reply has been cut short, so no other may follow it.
     is_broken: bool,
-    has_caught_up: bool,
+    stop: Stop,
     ticket: Ticket,
+}
+
+/// How far a connection has got with its server's shutdown.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stop {
+    /// The server has never called [`Session::must_catch_up`], and perhaps never will.
+    NotAsked,
+    NotSeen,
+    CatchingUp,
+    CaughtUp,
 }
 
 impl Session {
@@ -55,7 +65,7 @@ impl Session {
             service,
             input_ended: false,
             is_broken: false,
-            has_caught_up: false,
+            stop: Stop::NotAsked,
             ticket,
         }
     }
@@ -72,12 +82,16 @@ impl Session {
 
     /// Lets the service answer what it can. Send the output, then do what it asks.
     ///
-    /// [`Next::Again`] here means that the batch is full: let other connections have a turn.
+    /// [`Next::Again`] here means that the batch has ended: let other connections have a turn.
     pub fn advance(&mut self) -> Next {
         if self.is_broken {
             return Next::Close;
         }
         for _ in 0..LONGEST_BATCH {
+            if self.stop == Stop::NotSeen && self.server().is_stopping() {
+                self.stop = Stop::CatchingUp;
+                return Next::Again;
+            }
             match self.call(|service, input, output| service.advance(input, output)) {
                 Some(Next::Again) if self.output.len() < HIGH_WATER => {}
                 Some(Next::Read | Next::ReadRest) if self.expects_no_more() => return Next::Close,
@@ -91,14 +105,19 @@ impl Session {
     /// Whether to read before the next `advance`, though the service has not asked to.
     ///
     /// A connection reads nothing while it makes a reply. So when the server stops, requests may be
-    /// waiting in the socket, and they are owed replies too. `has_input` says whether any are. Once
-    /// this has returned false in a server that is stopping, it always does.
+    /// waiting in the socket, and they are owed replies too. `has_input` says whether any are. The
+    /// connection catches up just once, so that a client cannot keep it open by sending more.
     pub fn must_catch_up(&mut self, has_input: impl FnOnce() -> bool) -> bool {
-        if self.has_caught_up || !self.server().is_stopping() {
-            return false;
+        match self.stop {
+            Stop::CatchingUp if self.input.len() < LONGEST_CATCH_UP && has_input() => return true,
+            Stop::CatchingUp => {
+                self.stop = Stop::CaughtUp;
+                self.call(|service, _, _| service.server_stopping());
+            }
+            Stop::NotAsked => self.stop = Stop::NotSeen,
+            Stop::NotSeen | Stop::CaughtUp => {}
         }
-        self.has_caught_up = self.input.len() >= LONGEST_CATCH_UP || !has_input();
-        !self.has_caught_up
+        false
     }
 
     /// Reports that a read returned end of file.
@@ -137,7 +156,11 @@ impl Session {
     }
 
     fn expects_no_more(&self) -> bool {
-        self.input_ended || (self.input.is_empty() && self.server().is_stopping())
+        let is_stopping = match self.stop {
+            Stop::NotAsked => self.server().is_stopping(),
+            stop => stop == Stop::CaughtUp,
+        };
+        self.input_ended || (is_stopping && self.input.is_empty())
     }
 
     /// Calls the service. If it panics, the reply that it was writing is cut from the output.

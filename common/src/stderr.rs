@@ -1,4 +1,4 @@
-//! Writing to standard error without ever waiting for it.
+//! Writing to standard error without being held up by it.
 //!
 //! A pipe that nobody reads fills up, and so does a terminal after Ctrl-S. An ordinary write would
 //! then stop the thread, with all of its clients. We cannot set `O_NONBLOCK`, because that would
@@ -10,7 +10,10 @@ use std::panic;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use nix::errno::Errno;
-use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::poll::{PollFd, PollFlags, poll};
+
+/// A terminal has no room while another program is writing to it, which does not take long.
+const PATIENCE_MILLISECONDS: u8 = 5;
 
 /// Messages dropped since the log last said so.
 static DROPPED: AtomicU64 = AtomicU64::new(0);
@@ -75,6 +78,7 @@ pub(crate) fn drop_panic_messages_when_full() {
 fn is_full() -> bool {
     let stderr = io::stderr();
     let mut descriptors = [PollFd::new(stderr.as_fd(), PollFlags::POLLOUT)];
-    // Even with no timeout, `poll` fails with EINTR if nothing is ready and a signal is pending.
-    matches!(poll(&mut descriptors, PollTimeout::ZERO), Ok(0) | Err(Errno::EINTR))
+    let is_dropping = DROPPED.load(Ordering::Relaxed) > 0;
+    let timeout = if is_dropping { 0 } else { PATIENCE_MILLISECONDS };
+    matches!(poll(&mut descriptors, timeout), Ok(0) | Err(Errno::EINTR))
 }

@@ -5,7 +5,9 @@ mod support;
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use five_servers_common::{Buffer, ConnectionInfo, Echo, Job, JobOutcome, Lines, Next, Service};
+use five_servers_common::{
+    Buffer, ConnectionInfo, Echo, Job, JobOutcome, Lines, Next, Service, http,
+};
 use support::{converse, open};
 
 /// Takes a byte at a time: `j` runs a job, `!` panics, and any other is echoed.
@@ -70,6 +72,30 @@ fn a_stopping_server_finishes_the_message_under_way_and_then_closes() {
     session.input.append(b"f\n");
     assert!(matches!(session.advance(), Next::Close));
     assert_eq!(&session.output[..], b"Echo: half\n");
+}
+
+#[test]
+fn a_shutdown_during_a_handler_loses_no_request_that_was_waiting() {
+    const REQUEST: &[u8] = b"GET / HTTP/1.1\r\nHost: h\r\n\r\n";
+    let handler = |request: &http::Request| {
+        request.server().unwrap().begin_stopping();
+        http::Response::text("")
+    };
+    let mut session = open(http::factory(handler).make());
+    session.input.append(REQUEST);
+    let mut in_socket = vec![REQUEST];
+    loop {
+        while session.must_catch_up(|| !in_socket.is_empty()) {
+            session.input.append(in_socket.remove(0));
+        }
+        match session.advance() {
+            Next::Again => {}
+            next => break assert!(matches!(next, Next::Close), "{next:?}"),
+        }
+    }
+    let replies = str::from_utf8(&session.output).unwrap().split_terminator("\r\n\r\n");
+    let closes: Vec<_> = replies.map(|head| head.contains("Connection: close")).collect();
+    assert_eq!(closes, [false, true]);
 }
 
 #[test]

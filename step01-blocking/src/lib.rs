@@ -7,6 +7,7 @@
 //! 3. `transport.rs`: how that code waits, which here is by blocking its thread.
 //! 4. `server.rs` and `threads.rs`: the accept loop, and a thread for each client.
 //! 5. `idle.rs`, `signals.rs` and `shutdown.rs`: how connections and the server end.
+//!    `subscribers.rs` lets one signal reach several servers, and can be left for later.
 
 mod idle;
 mod listener;

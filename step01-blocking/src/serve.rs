@@ -7,8 +7,8 @@ use five_servers_common::{Buffer, FileRange, Job, JobOutcome, Next, Session};
 
 use crate::Clock;
 
-/// The things that [`serve`] waits for. Each method returns when its work is done, and any error
-/// ends the connection.
+/// The things that [`serve`] waits for. Each method returns when its work is done. An error
+/// ends the connection: at once, unless it is a file's fault.
 pub trait Transport {
     /// Waits for bytes, appends them to `input` and returns how many. Zero is end of file.
     fn receive(&mut self, input: &mut Buffer, clock: Clock) -> io::Result<usize>;
@@ -25,7 +25,8 @@ pub trait Transport {
     /// Runs a job that blocks.
     fn run_job(&mut self, job: Job) -> io::Result<JobOutcome>;
 
-    /// Whether bytes have arrived that `receive` has yet to return. It does not wait.
+    /// Whether bytes have arrived that `receive` has yet to return. It does not wait. Unless a
+    /// transport implements this, requests that are still in its socket at a shutdown get no reply.
     fn has_input(&self) -> bool {
         false
     }

@@ -4,8 +4,8 @@ use std::time::{Duration, Instant};
 
 use five_servers_common::Status;
 
-/// How often a stopping server looks for connections to close. A connection is done when its last
-/// reply has been acknowledged, and the kernel has no event for that.
+/// How often, at most, a stopping server looks for connections to close. A connection is done when
+/// its last reply has been acknowledged, and the kernel has no event for that.
 pub const SWEEP_INTERVAL: Duration = Duration::from_millis(20);
 
 /// The longest pause between two sweeps, for each connection that they have to visit.

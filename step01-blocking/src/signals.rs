@@ -25,8 +25,7 @@ impl StopSignals {
         Ok(Self(subscriber))
     }
 
-    /// The same as [`catch`](Self::catch), for a caller that has a signalfd's flags. It blocks
-    /// no signal.
+    /// Another name for [`catch`](Self::catch), kept for programs that use it. It blocks no signal.
     pub fn block(flags: SfdFlags) -> io::Result<Self> {
         Self::catch(EfdFlags::from_bits_truncate(flags.bits()))
     }

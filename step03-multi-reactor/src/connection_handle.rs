@@ -137,6 +137,10 @@ impl Service for WithHandles {
         self.service.job_finished(outcome, output);
     }
 
+    fn server_stopping(&mut self) {
+        self.service.server_stopping();
+    }
+
     fn output_drained(&mut self) {
         let shared = &self.shared.0;
         // The kernel has taken every message that had reached the output.

@@ -54,7 +54,7 @@ impl<'a> Request<'a> {
 
     /// The value of the first header that is called `name`, in any letter case.
     ///
-    /// If the target is a whole URL, `Host` has that URL's host, whatever the client wrote in it.
+    /// If the target is a whole URL, any `Host` header has that URL's host in place of its own.
     pub fn header(&self, name: &str) -> Option<&'a [u8]> {
         let (_, value) = self.headers().find(|(other, _)| other.eq_ignore_ascii_case(name))?;
         Some(value)

@@ -2,7 +2,7 @@
 
 use std::io::{self, ErrorKind};
 use std::path::{self, Path, PathBuf};
-use std::sync::RwLock;
+use std::sync::{Arc, RwLock};
 use std::time::{Duration, Instant};
 
 use cap_std::ambient_authority;
@@ -18,24 +18,24 @@ pub(super) struct Root {
     opened: RwLock<Opened>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Opened {
     /// Opening through this refuses any path that leaves it, by `..` or by a symbolic link.
     /// Checking a path first and opening it afterwards would leave time to swap in a link.
-    folder: Dir,
+    folder: Arc<Dir>,
     at: Instant,
 }
 
 impl Root {
     pub(super) fn new(path: &Path) -> io::Result<Self> {
         let folder = Dir::open_ambient_dir(path, ambient_authority())?;
-        let opened = RwLock::new(Opened { folder, at: Instant::now() });
+        let opened = RwLock::new(Opened { folder: Arc::new(folder), at: Instant::now() });
         Ok(Self { path: path::absolute(path)?, opened })
     }
 
     /// Opens a path beneath the root.
     pub(super) fn open(&self, path: &Path, options: &OpenOptions) -> io::Result<File> {
-        let opened = self.opened.read().unwrap();
+        let opened = self.latest();
         if opened.at.elapsed() < TRUSTED_FOR {
             match opened.folder.open_with(path, options) {
                 // It may be the folder that has gone.
@@ -45,13 +45,18 @@ impl Root {
         }
         drop(opened);
         self.open_folder_again();
-        self.opened.read().unwrap().folder.open_with(path, options)
+        self.latest().folder.open_with(path, options)
+    }
+
+    /// A clone, so that the lock is not held while a slow disk opens a file.
+    fn latest(&self) -> Opened {
+        self.opened.read().unwrap().clone()
     }
 
     /// If there is no folder at the path just now, we keep the one that we have.
     fn open_folder_again(&self) {
         if let Ok(folder) = Dir::open_ambient_dir(&self.path, ambient_authority()) {
-            *self.opened.write().unwrap() = Opened { folder, at: Instant::now() };
+            *self.opened.write().unwrap() = Opened { folder: Arc::new(folder), at: Instant::now() };
         }
     }
 }

@@ -21,6 +21,7 @@ pub struct Http<H> {
     handler: Arc<H>,
     server: Option<Status>,
     state: State,
+    is_stopping: bool,
 }
 
 /// The rare states are boxed, to keep an idle connection small.
@@ -60,7 +61,7 @@ struct Reply {
 impl<H: Handler> Http<H> {
     /// The service for a new connection.
     pub fn new(handler: Arc<H>) -> Self {
-        Self { handler, server: None, state: NEXT_REQUEST }
+        Self { handler, server: None, state: NEXT_REQUEST, is_stopping: false }
     }
 
     fn read_head(
@@ -184,8 +185,7 @@ impl<H: Handler> Http<H> {
 
     /// A server that is stopping says so in its last reply, so that the client sends no more.
     fn is_last(&self, behind: &[u8]) -> bool {
-        self.server.as_ref().is_some_and(Status::is_stopping)
-            && behind.trim_ascii_start().is_empty()
+        self.is_stopping && behind.trim_ascii_start().is_empty()
     }
 
     fn refuse(&mut self, refusal: Refusal, input: &Buffer, output: &mut Buffer) -> Next {
@@ -218,6 +218,10 @@ impl<H: Handler> Service for Http<H> {
         if !input.is_empty() {
             self.state = State::CutShort;
         }
+    }
+
+    fn server_stopping(&mut self) {
+        self.is_stopping = true;
     }
 
     fn job_finished(&mut self, outcome: JobOutcome, _output: &mut Buffer) {
