@@ -13,6 +13,9 @@ use crate::course::repository;
 /// Has cargo name each artefact on standard output, and print the compiler's messages as usual.
 pub const NAME_ARTEFACTS: &str = "--message-format=json-render-diagnostics";
 
+/// A variable to set for `cargo test --package`, so that a test builds only that package's examples.
+pub const ONE_PACKAGE: &str = "FIVE_SERVERS_ONE_PACKAGE";
+
 /// Programs, by the names of their targets.
 pub type Programs = BTreeMap<String, PathBuf>;
 

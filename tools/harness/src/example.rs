@@ -53,9 +53,12 @@ pub fn example_path(name: &str) -> PathBuf {
 fn build_examples() -> (cargo::Programs, String) {
     let mut cargo =
         cargo::command(env::var_os("CARGO_MANIFEST_DIR").unwrap_or(".".into()).as_ref());
-    // The whole workspace, because its features are those that `cargo test` has already built. One
-    // example that does not compile must not fail the tests of the others.
-    cargo.args(["build", "--quiet", "--workspace", "--examples", "--keep-going"]);
+    // One example that does not compile must not fail the tests of the others.
+    cargo.args(["build", "--quiet", "--examples", "--keep-going"]);
+    // The whole workspace, because its features are those that `cargo test` has already built.
+    if env::var_os(cargo::ONE_PACKAGE).is_none() {
+        cargo.arg("--workspace");
+    }
     cargo.arg(cargo::NAME_ARTEFACTS);
 
     // The test is in TARGET_DIR/PROFILE, or in TARGET_DIR/TRIPLE/PROFILE after `--target`.

@@ -51,5 +51,8 @@ fn test_passes(name: &str, pitfall: &Pitfall, form: Form) -> Result<bool> {
     let mut test = workshop.cargo("test");
     let ended = limited::run(test.args(["--test", file, "--", "--exact", function]), LONGEST_TEST)?;
     ensure!(ended.output.contains("running 1 test"), "there is no test {name}");
+    if form == Form::Real && ended.fault.is_some() {
+        eprintln!("{}", ended.output);
+    }
     Ok(ended.fault.is_none())
 }

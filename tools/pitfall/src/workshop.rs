@@ -87,7 +87,7 @@ impl<'a> Workshop<'a> {
         let (mut cargo, package) =
             (cargo::command(&self.scratch.source), self.pitfall.step.package);
         // In the environment, so that it reaches a test that runs cargo too.
-        cargo.env("CARGO_TARGET_DIR", &self.scratch.build);
+        cargo.env("CARGO_TARGET_DIR", &self.scratch.build).env(cargo::ONE_PACKAGE, "1");
         cargo.args([action, "--quiet", "--locked", "--package", package]);
         if self.pitfall.optimised {
             cargo.arg(format!("--config=profile.dev.package.{package}.opt-level=3"));
