@@ -9,7 +9,7 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
-use nix::unistd::Pid;
+use nix::unistd::{Pid, setpgid};
 
 /// Does its job when it is dropped, or when this process dies.
 #[derive(Debug)]
@@ -18,7 +18,11 @@ pub struct Guardian(Child);
 impl Guardian {
     /// Leads a new process group, and kills all that have joined it.
     pub(super) fn of_new_group() -> io::Result<Self> {
-        Self::spawn(&mut shell("kill -s KILL 0"))
+        let guardian = Self::spawn(&mut shell("kill -s KILL 0"))?;
+        // Under qemu-user, `spawn` can return before the child has made its group, and whatever
+        // tried to join would fail. So we make it too. That fails only if the child was first.
+        let _ = setpgid(guardian.group(), guardian.group());
+        Ok(guardian)
     }
 
     /// Removes a temporary directory.
