@@ -18,7 +18,7 @@ export G_SLICE=always-malloc
 
 # The tests build their examples with --workspace, and another choice would compile everything twice.
 cross=(--quiet --workspace --target "$triple")
-tests=(--test={coroutine,scheduler,textbook})
+tests=(--test={coroutine,scheduler,shutdown,textbook})
 if [[ ${1:-} == --all ]]; then
     cargo build "${cross[@]}" "${STEPS[@]/#/--bin=}"
     tests+=(--test={diagnosis,examples,ladder,net})

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use five_servers_common::http::{Handler, Http, Request, Response, Routes};
 use five_servers_common::options::ServerOptions;
-use five_servers_common::{Echo, feed};
+use five_servers_common::{Buffer, ConnectionInfo, Echo, Next, Service, feed};
 use five_servers_examples::{DEADLINE, exchange, expect, finish, send, wait_until};
 use step01_blocking::{AnyServer, StopHandle};
 use step03_multi_reactor::{ConnectionHandle, LoopHandle, Server, Target, Worker};
@@ -36,14 +36,36 @@ fn handle(request: &Request) -> Response {
     }
 }
 
+/// Greets, and then waits for ever.
+struct Greeter;
+
+impl Service for Greeter {
+    fn opened(&mut self, connection: &ConnectionInfo, output: &mut Buffer) {
+        connection.waker().set_idle_timeout(Some(Duration::MAX));
+        output.append(b"hello ");
+    }
+
+    fn advance(&mut self, input: &mut Buffer, _output: &mut Buffer) -> Next {
+        input.clear();
+        Next::Read
+    }
+}
+
 fn start() -> Running {
+    start_with(ServerOptions::new("127.0.0.1:0"), |_| Http::new(Arc::new(handle)))
+}
+
+fn start_with<S: Service + 'static>(
+    options: ServerOptions,
+    make_service: fn(&ConnectionHandle) -> S,
+) -> Running {
     let (report, started) = mpsc::channel();
     thread::spawn(move || {
         let (joined, clients) = mpsc::channel();
-        let builder = Server::builder(&ServerOptions::new("127.0.0.1:0")).workers(1);
+        let builder = Server::builder(&options).workers(1);
         let server = builder.start_with_handles(move |client| {
-            let _ = joined.send(client);
-            Http::new(Arc::new(handle))
+            let _ = joined.send(client.clone());
+            make_service(&client)
         })?;
         let (worker, stop) = (server.worker_loops()[0].clone(), server.stop_handle());
         report.send(Running { address: server.address(), worker, stop, clients }).unwrap();
@@ -123,5 +145,33 @@ fn a_handle_waits_for_the_end_of_a_stream() {
     handle.send("pushed").and_then(|()| handle.close()).unwrap();
     let received = io::read_to_string(&client).unwrap();
     assert!(received.ends_with("two\r\n0\r\n\r\npushed"), "{received}");
+    server.stop.stop();
+}
+
+#[test]
+fn a_handle_does_not_overtake_a_greeting() {
+    let server = start_with(ServerOptions::new("127.0.0.1:0"), |_| Greeter);
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let target = Target::new(listener.local_addr().unwrap().to_string());
+    let connect = |worker: &mut Worker| {
+        worker.connect(target, |worker, result| {
+            worker.serve(result.unwrap(), Greeter).send("pushed").unwrap()
+        });
+    };
+    server.worker.run_in_loop(connect).unwrap();
+    expect(&patient(listener.accept().unwrap().0), "hello pushed");
+    server.stop.stop();
+}
+
+#[test]
+fn pushed_output_that_nobody_takes_is_held_to_the_servers_timeout() {
+    let mut options = ServerOptions::new("127.0.0.1:0");
+    options.idle_timeout = Duration::from_millis(300);
+    let server = start_with(options, |_| Greeter);
+    let client = patient(TcpStream::connect(server.address).unwrap());
+    expect(&client, "hello ");
+    let handle = server.clients.recv_timeout(DEADLINE).unwrap();
+    handle.send(vec![0; 12 << 20]).unwrap();
+    wait_until("the client is dropped", || handle.send("").is_err());
     server.stop.stop();
 }

@@ -1,39 +1,19 @@
-//! Spawning, waiting, locals and shutdown.
+//! Spawning, waiting and locals.
 
 use std::cell::{Cell, RefCell};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::net::UnixStream;
 use std::panic;
 use std::rc::Rc;
-use std::sync::{Arc, RwLock, mpsc};
+use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use five_servers_examples::{Log, OnDrop};
 use step03_multi_reactor::JobPool;
 use step04_coroutines::*;
 
 const FOR_EVER: Duration = Duration::MAX;
-
-#[derive(Clone, Default)]
-struct Log(Rc<RefCell<Vec<String>>>);
-
-impl Log {
-    fn add(&self, entry: impl ToString) {
-        self.0.borrow_mut().push(entry.to_string());
-    }
-
-    fn text(&self) -> String {
-        self.0.borrow().join(" ")
-    }
-}
-
-struct OnDrop(Box<dyn Fn()>);
-
-impl Drop for OnDrop {
-    fn drop(&mut self) {
-        (self.0)();
-    }
-}
 
 fn log_of(main: impl FnOnce(Log) -> io::Result<()> + 'static) -> String {
     let log = Log::default();
@@ -169,68 +149,11 @@ fn a_coroutine_that_is_always_ready_starves_no_timer() {
 }
 
 #[test]
-fn when_main_ends_the_waiters_get_an_error_and_return() {
-    let log = log_of(|log| {
-        let (first, second, third) = (log.clone(), log.clone(), log);
-        let sleeper = spawn(move || {
-            first.add(sleep(FOR_EVER).unwrap_err());
-            first.add(sleep(FOR_EVER).is_err());
-            first.add(ShuttingDown::caused(&spawn_blocking(|| unreachable!()).unwrap_err()));
-        })?;
-        spawn(move || second.add(matches!(sleeper.join(), Err(JoinError::CannotWait(_)))))?;
-        yield_now()?;
-        spawn(move || third.add("late")).map(drop)
-    });
-    assert_eq!(log, "late the scheduler is shutting down true true true");
-}
-
-#[test]
-fn a_panic_in_main_reaches_the_caller_after_the_others_have_finished() {
-    let log = Log::default();
-    let inside = log.clone();
-    let outcome = panic::catch_unwind(panic::AssertUnwindSafe(|| {
-        run(move || {
-            start(move || inside.add(sleep(FOR_EVER).is_err())).unwrap();
-            panic::panic_any(7u8)
-        })
-    }));
-    assert_eq!(outcome.map(drop).unwrap_err().downcast_ref(), Some(&7u8));
-    assert_eq!(log.text(), "true");
-    assert_eq!(run(|| "usable again").unwrap(), "usable again");
-}
-
-#[test]
-fn no_coroutine_outlives_a_scheduler_that_fails_or_panics() {
-    coroutine_local!(static LOCAL: bool = true);
-    thread_local!(static BORROWED: String = "borrowed".to_owned());
-    for panics in [false, true] {
-        let log = Log::default();
-        let inside = log.clone();
-        let scheduler = Scheduler::new().unwrap().sleep_with(move |_, _| {
-            assert!(!panics, "on purpose");
-            Err(io::Error::other("broken"))
-        });
-        let outcome = panic::catch_unwind(panic::AssertUnwindSafe(|| {
-            scheduler.run(move || {
-                BORROWED.with(|_| {
-                    let _guard = OnDrop(Box::new(move || {
-                        inside.add(yield_now().is_err() && LOCAL.with(|local| *local))
-                    }));
-                    let _ = sleep(FOR_EVER);
-                });
-            })
-        }));
-        assert_eq!(outcome.ok().map(|result| result.is_err()), (!panics).then_some(true));
-        assert_eq!(log.text(), "true");
-    }
-}
-
-#[test]
 fn waits_fail_while_unwinding_so_no_other_coroutine_sees_the_panic() {
     let log = log_of(|log| {
         let (inside, other) = (log.clone(), log.clone());
         let failing = spawn(move || {
-            let _guard = OnDrop(Box::new(move || inside.add(sleep(FOR_EVER).unwrap_err())));
+            let _guard = OnDrop::new(move || inside.add(sleep(FOR_EVER).unwrap_err()));
             panic!("on purpose");
         })?;
         spawn(move || other.add(thread::panicking()))?;
@@ -252,7 +175,7 @@ fn locals_are_dropped_newest_first_before_the_join_even_after_a_panic() {
             for (key, name) in [(&FIRST, "first"), (&SECOND, "second")] {
                 let log = inside.clone();
                 let waits_then_logs = move || yield_now().map(|()| log.add(name)).unwrap();
-                key.with(|local| local.replace(Some(OnDrop(Box::new(waits_then_logs)))));
+                key.with(|local| local.replace(Some(OnDrop::new(waits_then_logs))));
             }
             panic!("on purpose");
         })?;
@@ -266,20 +189,20 @@ fn locals_are_dropped_newest_first_before_the_join_even_after_a_panic() {
 #[test]
 fn destructors_that_panic_or_use_their_own_local_harm_only_their_coroutine() {
     coroutine_local! {
-        static WAITS: OnDrop = OnDrop(Box::new(|| yield_now().unwrap()));
-        static PANICS: OnDrop = OnDrop(Box::new(|| panic!("on purpose")));
-        static USES_ITSELF: OnDrop = OnDrop(Box::new(|| USES_ITSELF.with(|_| ())));
+        static WAITS: OnDrop = OnDrop::new(|| yield_now().unwrap());
+        static PANICS: OnDrop = OnDrop::new(|| panic!("on purpose"));
+        static USES_ITSELF: OnDrop = OnDrop::new(|| USES_ITSELF.with(|_| ()));
     }
     log_of(|_| {
         let failing = spawn(|| {
             for key in [&WAITS, &PANICS, &USES_ITSELF] {
                 key.with(|_| ());
             }
-            OnDrop(Box::new(|| panic!("the result's destructor too")))
+            OnDrop::new(|| panic!("the result's destructor too"))
         })?;
         assert!(matches!(failing.join(), Err(JoinError::Panicked(_))));
 
-        drop(spawn(|| OnDrop(Box::new(|| WAITS.with(|_| ()))))?);
+        drop(spawn(|| OnDrop::new(|| WAITS.with(|_| ())))?);
         (0..3).try_for_each(|_| yield_now())
     });
 }
@@ -306,7 +229,7 @@ fn a_scheduler_can_run_in_the_destructor_of_a_thread_local() {
     thread_local!(static LAST: RefCell<Option<OnDrop>> = const { RefCell::new(None) });
     let (report, reports) = mpsc::channel();
     thread::spawn(move || {
-        LAST.set(Some(OnDrop(Box::new(move || report.send(run(|| 7).unwrap()).unwrap()))));
+        LAST.set(Some(OnDrop::new(move || report.send(run(|| 7).unwrap()).unwrap())));
         run(|| ()).unwrap();
     });
     assert_eq!(reports.recv(), Ok(7));
@@ -382,75 +305,7 @@ fn schedulers_do_not_nest() {
 }
 
 #[test]
-fn a_loop_of_your_own_runs_coroutines_and_finishes_those_that_are_left() {
-    let (result, ended) = (Rc::new(Cell::new(0)), Rc::new(Cell::new(false)));
-    let (their_result, their_end) = (Rc::clone(&result), Rc::clone(&ended));
-    Scheduler::new().unwrap().with_own_loop(|| {
-        start(move || their_result.set(spawn_blocking(|| 7).unwrap())).unwrap();
-        start(move || their_end.set(wait(None, |_| Ok(())).is_err())).unwrap();
-        five_servers_examples::wait_until("the job's result arrives", || {
-            poll_descriptors().unwrap();
-            run_ready();
-            result.get() == 7
-        });
-        assert_eq!((run_ready(), ended.get()), (None, false));
-    });
-    assert!(ended.get());
-}
-
-#[test]
 #[should_panic = "belongs in the loop"]
 fn a_coroutine_cannot_run_the_others() {
     run(run_ready).unwrap();
-}
-
-#[test]
-fn a_panic_while_an_own_loop_shuts_down_leaves_no_coroutine_unfinished() {
-    struct PanicsOnce(bool);
-    impl StackSource for PanicsOnce {
-        fn take(&mut self) -> io::Result<Stack> {
-            Stack::new(256 * 1024)
-        }
-        fn give_back(&mut self, _: Stack) {
-            assert!(std::mem::replace(&mut self.0, true), "the first stack");
-        }
-    }
-    let finished = Rc::new(Cell::new(0));
-    let start_two = || {
-        for finished in [Rc::clone(&finished), Rc::clone(&finished)] {
-            start(move || {
-                let _ = wait(None, |_| Ok(()));
-                finished.set(finished.get() + 1);
-            })
-            .unwrap();
-        }
-    };
-    let scheduler = Scheduler::new().unwrap().stacks(PanicsOnce(false));
-    assert!(
-        panic::catch_unwind(panic::AssertUnwindSafe(|| scheduler.with_own_loop(start_two)))
-            .is_err()
-    );
-    assert_eq!(finished.get(), 2);
-    run(|| ()).expect("the thread is free for another scheduler");
-}
-
-#[test]
-fn blocking_work_that_is_queued_runs_after_a_shutdown() {
-    let gate = Arc::new(RwLock::new(()));
-    let (report, reports) = mpsc::channel();
-    let closed = gate.write().unwrap();
-    let theirs = Arc::clone(&gate);
-    run(move || {
-        for _ in 0..40 {
-            let (gate, report) = (Arc::clone(&theirs), report.clone());
-            let work = move || {
-                let _open = gate.read().unwrap();
-                report.send(()).unwrap();
-            };
-            start(|| drop(spawn_blocking(work))).unwrap();
-        }
-    })
-    .unwrap();
-    drop(closed);
-    assert_eq!(reports.iter().count(), 40);
 }

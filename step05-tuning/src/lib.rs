@@ -19,9 +19,9 @@
 //! - Cores: `reuse_port.rs` and `pinning.rs`.
 //!
 //! `stackless/` takes the place of 2 and 5, with `async` and `await`. `reactor.rs` and `waiters.rs`
-//! hold what a thread's connections share. Each file called `waking.rs` is for connections that
-//! wait for more than their client. `any_step.rs` starts any of the five servers, for a program of
-//! your own.
+//! hold what a thread's connections share. `woken.rs`, and each file called `waking.rs`, are for
+//! connections that wait for more than their client. `any_step.rs` starts any of the five servers,
+//! for a program of your own.
 
 mod any_server;
 mod any_step;
@@ -43,6 +43,7 @@ mod stack_pool;
 mod stackful;
 mod stackless;
 mod waiters;
+mod woken;
 mod worker;
 
 pub use any_step::AnyStep;

@@ -4,7 +4,6 @@
 //! It is step 3's worker again, with coroutines where the state machines were. Both kinds of
 //! coroutine run on this one loop.
 
-use std::collections::VecDeque;
 use std::io;
 use std::os::fd::AsFd;
 use std::rc::Rc;
@@ -22,7 +21,7 @@ use crate::reactor::{Reactor, Setup, sooner};
 use crate::reuse_port::OwnListener;
 use crate::stackful::Stackful;
 use crate::stackless::Stackless;
-use crate::waiters::ByToken;
+use crate::woken::Woken;
 use crate::{Runtime, pinning};
 
 /// One speaker can wake thousands of connections. Serving a few in each turn lets others in
@@ -56,11 +55,7 @@ pub(crate) struct Worker {
     /// What stackful coroutines run on. It is taken when the loop starts.
     pub(crate) scheduler: Option<Scheduler>,
     mailbox: Mailbox<Task<Self>>,
-    /// The connections whose bells have rung.
-    woken: VecDeque<Token>,
-    /// An event may have a connection served before its turn in `woken`, and its bell then ring
-    /// again.
-    in_woken: ByToken<Token>,
+    woken: Woken,
     listener: Option<OwnListener>,
     seat: Seat,
     has_quit: bool,
@@ -83,14 +78,12 @@ impl Worker {
             }
             Runtime::Stackless => (Box::new(Stackless::new(&reactor)), None),
         };
-        let (woken, in_woken) = (VecDeque::new(), ByToken::new());
         Ok(Self {
             reactor,
             coroutines,
             scheduler,
             mailbox,
-            woken,
-            in_woken,
+            woken: Woken::new(),
             listener: None,
             seat,
             has_quit: false,
@@ -104,10 +97,7 @@ impl Worker {
 
     /// A connection's bell has rung.
     pub(crate) fn wake(&mut self, token: Token) {
-        if self.in_woken.get(token) != Some(&token) {
-            self.in_woken.insert(token, token);
-            self.woken.push_back(token);
-        }
+        self.woken.push(token);
     }
 
     pub(crate) fn turn_until_quit(&mut self) -> io::Result<()> {
@@ -118,8 +108,8 @@ impl Worker {
     }
 
     fn turn(&mut self) -> io::Result<()> {
-        for token in self.woken.drain(..self.woken.len().min(WAKES_PER_TURN)) {
-            self.in_woken.take(token);
+        for _ in 0..WAKES_PER_TURN {
+            let Some(token) = self.woken.pop() else { break };
             self.coroutines.wake(token);
         }
         let deadline = self.coroutines.run_ready();

@@ -2,122 +2,24 @@
 
 #[path = "support/engines.rs"]
 mod engines;
+#[path = "support/puppet.rs"]
+mod puppet;
 
-use std::collections::HashSet;
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::{Shutdown, TcpStream};
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-use std::sync::mpsc::{self, Receiver, Sender};
-use std::sync::{Arc, Mutex};
-use std::thread::{self, ThreadId};
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Arc, Mutex, mpsc};
+use std::thread;
 use std::time::{Duration, Instant};
 
-use engines::{Engine, Running, on_every_engine};
+use engines::on_every_engine;
 use five_servers_common::{Buffer, ConnectionInfo, ConnectionWaker, Job, Next};
 use five_servers_common::{Service, ServiceFactory};
 use five_servers_examples::{DEADLINE, exchange, expect, finish, reset, send, wait_until};
-use step05_tuning::OwnBalancer;
+use puppet::{A_WHILE, Order, Stage, expect_silence, with_puppet};
 
-/// Long enough for something that should not happen to do so.
-const A_WHILE: Duration = Duration::from_millis(300);
 /// More than the kernel's buffers hold.
 const FLOOD: usize = 12 << 20;
-
-type Order = Box<dyn FnOnce(&mut Buffer) -> Next + Send>;
-
-/// Echoes, and carries out one order from the test in each call.
-struct Puppet {
-    report: Sender<Strings>,
-    orders: Option<Receiver<Order>>,
-    calls: Arc<AtomicUsize>,
-}
-
-/// The test's end of a [`Puppet`].
-struct Strings {
-    waker: ConnectionWaker,
-    orders: Sender<Order>,
-    calls: Arc<AtomicUsize>,
-    thread: ThreadId,
-}
-
-impl Service for Puppet {
-    fn opened(&mut self, connection: &ConnectionInfo, output: &mut Buffer) {
-        let (orders, receiver) = mpsc::channel();
-        let (waker, calls) = (connection.waker(), Arc::clone(&self.calls));
-        self.report.send(Strings { waker, orders, calls, thread: thread::current().id() }).unwrap();
-        self.orders = Some(receiver);
-        output.append(b"hi ");
-    }
-
-    fn advance(&mut self, input: &mut Buffer, output: &mut Buffer) -> Next {
-        self.calls.fetch_add(1, SeqCst);
-        output.append(input);
-        input.clear();
-        self.orders.as_ref().unwrap().try_recv().map_or(Next::Read, |order| order(output))
-    }
-}
-
-impl Strings {
-    fn order(&self, order: impl FnOnce(&mut Buffer) -> Next + Send + 'static) {
-        self.orders.send(Box::new(order)).unwrap();
-        self.waker.wake();
-    }
-
-    fn say(&self, text: impl AsRef<[u8]> + Send + 'static) {
-        self.order(move |output| {
-            output.append(text.as_ref());
-            Next::Read
-        });
-    }
-
-    /// Waits until the service has stopped being called, and returns how often it has been.
-    fn settle(&self) -> usize {
-        let mut calls = 0;
-        wait_until("the service rests", || {
-            calls = self.calls.load(SeqCst);
-            thread::sleep(A_WHILE / 3);
-            calls == self.calls.load(SeqCst)
-        });
-        calls
-    }
-
-    fn expect_closed(&self) {
-        wait_until("the connection has closed", || self.waker.is_closed());
-    }
-}
-
-struct Stage {
-    server: Running,
-    puppets: Receiver<Strings>,
-}
-
-impl Stage {
-    fn new(engine: Engine) -> Self {
-        let (report, puppets) = mpsc::channel();
-        let make = move || Puppet { report: report.clone(), orders: None, calls: Arc::default() };
-        Self { server: engine.serve(ServiceFactory::new(make)), puppets }
-    }
-
-    fn join(&self) -> (TcpStream, Strings) {
-        let client = self.server.connect();
-        expect(&client, "hi ");
-        (client, self.puppets.recv_timeout(DEADLINE).unwrap())
-    }
-}
-
-fn with_puppet(test: impl Fn(TcpStream, Strings, &Stage) + Sync) {
-    on_every_engine(|engine| {
-        let stage = Stage::new(engine);
-        let (client, strings) = stage.join();
-        test(client, strings, &stage);
-    });
-}
-
-fn expect_silence(client: &TcpStream) {
-    client.set_read_timeout(Some(A_WHILE)).unwrap();
-    assert_eq!(client.peek(&mut [0]).map_err(|error| error.kind()), Err(ErrorKind::WouldBlock));
-    client.set_read_timeout(Some(DEADLINE)).unwrap();
-}
 
 fn skip(client: &TcpStream, count: usize) {
     assert_eq!(io::copy(&mut client.take(count as u64), &mut io::sink()).unwrap(), count as u64);
@@ -383,43 +285,5 @@ fn one_that_wakes_itself_for_ever_starves_nobody_and_still_reads() {
         for client in clients.iter().cycle().take(6) {
             exchange(client, "x", "x");
         }
-    });
-}
-
-#[test]
-fn a_stop_handle_closes_those_that_wait_and_spares_one_that_is_kept_open() {
-    with_puppet(|waiting, _strings, stage| {
-        let (busy, strings) = stage.join();
-        strings.waker.keep_open(true);
-        stage.server.stop.stop();
-        assert_eq!(io::read_to_string(&waiting).unwrap(), "");
-        stage.server.stop.stop();
-        expect_silence(&busy);
-        strings.say("the reply");
-        expect(&busy, "the reply");
-        strings.waker.keep_open(false);
-        assert_eq!(io::read_to_string(&busy).unwrap(), "");
-        stage.server.expect_to_end();
-    });
-}
-
-#[test]
-fn a_balancer_of_your_own_chooses_and_its_mistakes_lose_no_client() {
-    on_every_engine(|mut engine| {
-        if engine.0.step < 3 {
-            return;
-        }
-        let asked = AtomicUsize::new(0);
-        engine.0.workers.workers = Some(3);
-        engine.0.workers.own_balancer =
-            Some(OwnBalancer::new(move |seats, _| match asked.fetch_add(1, SeqCst) {
-                6 => seats.len(),
-                7 => panic!("a bug in the balancer"),
-                _ => 1,
-            }));
-        let stage = Stage::new(engine);
-        let joined = [(); 8].map(|()| stage.join());
-        let threads: HashSet<_> = joined[..6].iter().map(|(_, strings)| strings.thread).collect();
-        assert_eq!(threads.len(), 1);
     });
 }

@@ -71,6 +71,7 @@ impl Running {
         client
     }
 
+    #[allow(dead_code)]
     pub(crate) fn expect_to_end(&self) {
         wait_until("the server has stopped", || self.thread.is_finished());
     }

@@ -26,6 +26,7 @@ mod example;
 pub mod instruments;
 pub mod limited;
 pub mod machine;
+mod order;
 pub mod process;
 pub mod procfs;
 pub mod program;
@@ -38,6 +39,7 @@ use std::time::{Duration, Instant};
 
 pub use client::{assert_echoes_to_a_slow_reader, exchange, expect, finish, reset, send};
 pub use example::{Output, command, example, example_path, run};
+pub use order::{Log, OnDrop};
 pub use server::Server;
 pub use skips::{has_io_uring, has_kernel, may_skip, skip, tool};
 
