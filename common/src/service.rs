@@ -64,6 +64,45 @@ pub trait Service {
     fn closed(&mut self) {}
 }
 
+/// So that what a [`ServiceFactory`] makes can go wherever a service is asked for.
+impl Service for Box<dyn Service> {
+    fn advance(&mut self, input: &mut Buffer, output: &mut Buffer) -> Next {
+        (**self).advance(input, output)
+    }
+
+    fn opened(&mut self, connection: &ConnectionInfo, output: &mut Buffer) {
+        (**self).opened(connection, output);
+    }
+
+    fn input_ended(&mut self, input: &mut Buffer, output: &mut Buffer) {
+        (**self).input_ended(input, output);
+    }
+
+    fn job_finished(&mut self, outcome: JobOutcome, output: &mut Buffer) {
+        (**self).job_finished(outcome, output);
+    }
+
+    fn output_drained(&mut self) {
+        (**self).output_drained();
+    }
+
+    fn server_stopping(&mut self) {
+        (**self).server_stopping();
+    }
+
+    fn out_of_memory(&mut self, input: &mut Buffer, output: &mut Buffer) {
+        (**self).out_of_memory(input, output);
+    }
+
+    fn successor(&mut self) -> Option<Box<dyn Service>> {
+        (**self).successor()
+    }
+
+    fn closed(&mut self) {
+        (**self).closed();
+    }
+}
+
 /// What a service asks of the server.
 ///
 /// The server first sends all the output, then does what is asked, and only then calls the service

@@ -72,6 +72,19 @@ impl Status {
         }
     }
 
+    /// Aborts the connections that are [kept open](ConnectionWaker::keep_open), and returns how many
+    /// of them have yet to close.
+    pub fn abort_kept_open(&self) -> usize {
+        let mut count = 0;
+        for waker in self.0.wakers.lock().unwrap().values() {
+            if waker.settings().is_kept_open {
+                waker.abort();
+                count += 1;
+            }
+        }
+        count
+    }
+
     /// Whether the server has been told to stop.
     #[inline]
     pub fn is_stopping(&self) -> bool {

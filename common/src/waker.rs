@@ -85,7 +85,9 @@ impl ConnectionWaker {
     }
 
     /// Has the service called again at `deadline`, if nothing else does so. This replaces any
-    /// earlier deadline, and is used up once it has passed. It does not stop the idle clock.
+    /// earlier deadline, and is used up once it has passed. The [`Next::Read`](crate::Next::Read)
+    /// that follows restarts the idle clock, so a service with a heartbeat is never idle, unless it
+    /// returns [`Next::ReadRest`](crate::Next::ReadRest) instead.
     pub fn set_deadline(&self, deadline: Option<Instant>) {
         self.change(|settings| settings.deadline = deadline);
     }
@@ -101,15 +103,15 @@ impl ConnectionWaker {
 
     /// While this is true, a wait takes no input, so a client that goes on sending is held back.
     /// Its end of file is input too, and is seen later. A reset still closes the connection at
-    /// once.
+    /// once. The idle clock runs on, so [lift the timeout](Self::set_idle_timeout) if the pause is
+    /// not the client's fault.
     pub fn pause_reading(&self, is_paused: bool) {
         self.change(|settings| settings.is_paused = is_paused);
     }
 
     /// Says that a reply is under way. Asking to read usually closes a connection whose input has
     /// ended, or whose server is stopping. While this is true, it waits instead, and if it is then
-    /// idle for too long, it is reset. The grace period still applies, and ends with an ordinary
-    /// close.
+    /// idle for too long, it is reset. So it is at the end of the grace period.
     pub fn keep_open(&self, is_kept_open: bool) {
         self.change(|settings| settings.is_kept_open = is_kept_open);
     }

@@ -1,5 +1,6 @@
 //! The time between the first signal and the exit.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use five_servers_common::Status;
@@ -11,28 +12,35 @@ pub const SWEEP_INTERVAL: Duration = Duration::from_millis(20);
 /// The longest pause between two sweeps, for each connection that they have to visit.
 const PAUSE_PER_CONNECTION: Duration = Duration::from_millis(1);
 
+/// How long the connections that are reset at the end of the grace get to do it.
+const TIME_TO_RESET: Duration = Duration::from_millis(500);
+
 /// A shutdown under way.
 #[derive(Debug)]
 pub struct Shutdown {
     server: Status,
     deadline: Instant,
+    has_warned: AtomicBool,
 }
 
 impl Shutdown {
     /// Tells every connection to close after the reply that it is working on.
     pub fn begin(server: &Status, grace: Duration) -> Self {
         server.begin_stopping();
-        Self { server: server.clone(), deadline: Instant::now() + grace }
+        Self { server: server.clone(), deadline: Instant::now() + grace, has_warned: false.into() }
     }
 
     /// Whether it is time to exit: every connection has closed, or the grace has run out.
     pub fn is_over(&self) -> bool {
-        let open = self.server.connections();
-        let out_of_time = Instant::now() >= self.deadline;
-        if open > 0 && out_of_time {
+        let (open, now) = (self.server.connections(), Instant::now());
+        if open == 0 || now < self.deadline {
+            return open == 0;
+        }
+        if !self.has_warned.swap(true, Relaxed) {
             log::warn!("the grace period is over; connections cut off: {open}");
         }
-        open == 0 || out_of_time
+        // An ordinary close could pass for the end of a stream.
+        self.server.abort_kept_open() == 0 || now >= self.deadline + TIME_TO_RESET
     }
 }
 

@@ -10,6 +10,7 @@ use std::thread;
 use std::time::Duration;
 
 use engines::{Engine, Running, on_every_engine};
+use five_servers_common::ServiceFactory;
 use five_servers_common::http::{self, Request, Response};
 use five_servers_common::{Buffer, ConnectionInfo, FeedError, Feeder, Next, Service, feed};
 use five_servers_examples::wait_until;
@@ -56,7 +57,9 @@ impl Site {
             "/long" => made_at_once(300_000),
             "/job" => Response::from_job(|| made_at_once(300_000)),
             "/close" => Response::text("bye").with_header("Connection", "Close"),
-            "/shout" => Response::upgrade(request, "shout", || Shout),
+            "/shout" => {
+                Response::upgrade(request, "shout", || ServiceFactory::new(|| Shout).make())
+            }
             _ => Response::text("plain"),
         }));
         Self { server, feeders }
@@ -288,5 +291,22 @@ fn an_upgrade_hands_over_the_connection_with_what_has_been_read() {
         expect(&client, &format!("{ours} {theirs} EARLY "));
         send(&client, "late");
         assert_eq!(finish(&client), "LATE");
+    });
+}
+
+#[test]
+fn a_stream_that_outlasts_the_grace_is_reset_whether_its_client_reads_or_not() {
+    on_every_engine(|mut engine| {
+        engine.0.server.grace = Duration::from_millis(100);
+        let site = Site::new(engine);
+        let (reading, _quiet, _) = site.stream("GET /stream HTTP/1.0\r\n\r\n");
+        let (stalled, feeder, _) = site.stream("GET /stream HTTP/1.0\r\n\r\n");
+        thread::spawn(move || while feeder.send(&[0; 4096]).is_ok() {});
+        site.server.stop.stop();
+        site.server.expect_to_end();
+        for mut client in [reading, stalled] {
+            let ending = io::copy(&mut client, &mut io::sink()).map_err(|error| error.kind());
+            assert_eq!(ending, Err(ErrorKind::ConnectionReset));
+        }
     });
 }

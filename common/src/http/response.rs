@@ -74,7 +74,8 @@ impl Response {
     ///
     /// HTTP/1.1 gets it in chunks. HTTP/1.0 gets the bare bytes, and then the connection closes.
     /// For `HEAD`, the feeder finds that its client has gone. The connection is not idle while it
-    /// waits for the feeder, and a server that is stopping gives it the grace period.
+    /// waits for the feeder, unless the client has sent end of file, and so may have gone. A server
+    /// that is stopping gives it the grace period, and then resets it.
     ///
     /// ```
     /// use std::{thread, time::Duration};

@@ -71,6 +71,7 @@ impl Running {
         client
     }
 
+    // Not every test file needs it.
     #[allow(dead_code)]
     pub(crate) fn expect_to_end(&self) {
         wait_until("the server has stopped", || self.thread.is_finished());
