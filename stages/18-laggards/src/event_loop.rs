@@ -62,6 +62,7 @@ impl EventLoop {
                 Err(Errno::EINTR) => 0,
                 result => result?,
             };
+            let mut woken = Vec::new();
             for event in &events[..count] {
                 match event.data() {
                     NEWCOMERS => self.add_newcomers(),
@@ -70,14 +71,13 @@ impl EventLoop {
                             self.resume(key, &reply);
                         }
                     }
-                    WOKEN => {
-                        for key in self.woken.take() {
-                            self.wake(key);
-                        }
-                    }
+                    WOKEN => woken = self.woken.take(),
                     key if has_failed(event) => drop(self.connections.remove(&key)),
                     key => self.advance(key),
                 }
+            }
+            for key in woken {
+                self.wake(key);
             }
             let now = Instant::now();
             while let Some(key) = self.timers.pop_due(now) {

@@ -34,9 +34,11 @@ impl Typing {
         let (action, advice, body) = match edit {
             Edit::Create(text) => ("create", "a new file".to_owned(), whole(text)),
             Edit::Replace(text) => ("replace", "replace all of it".to_owned(), whole(text)),
-            Edit::Change(hunks) => {
-                ("change", place(names), hunks.iter().map(|it| hunk(it)).collect())
-            }
+            Edit::Change(hunks) => (
+                "change",
+                place(&draft.in_order(file, names)),
+                hunks.iter().map(|it| hunk(it)).collect(),
+            ),
             Edit::Delete => ("delete", "delete this file".to_owned(), String::new()),
         };
         let file = encode_text(file);

@@ -75,6 +75,14 @@ impl Draft {
         })
     }
 
+    /// `names`, in the order in which `file` has those pieces. Any that it lacks come last.
+    pub fn in_order<'a>(&self, file: &str, names: &[&'a str]) -> Vec<&'a str> {
+        let (pieces, mut names) =
+            (split(&self.files.text(file).unwrap_or_default()), names.to_vec());
+        names.sort_by_key(|&name| pieces.iter().take_while(|piece| piece.name != name).count());
+        names
+    }
+
     /// Fails if any of the stage has been left out.
     pub fn expect_whole_stage(&self) -> Result<()> {
         let goal = files_after(self.stage)?;

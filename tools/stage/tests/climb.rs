@@ -76,6 +76,7 @@ fn a_slip_that_compiles_is_named_and_a_sound_variation_passes() {
     let folder = tempfile::tempdir().unwrap();
     let swapped = ["\"pop r13\",\n        \"pop r12\"", "\"pop r12\",\n        \"pop r13\""];
     let waits = "= TcpStream::connect(target)?; far.set_nonblocking(true)?;";
+    let at_once = "for key in self.woken.take() { self.wake(key) },";
     let mut cases = vec![
         (
             "partial-writes",
@@ -95,6 +96,12 @@ fn a_slip_that_compiles_is_named_and_a_sound_variation_passes() {
             "examples/relay.rs",
             ["= connect(target)?;", waits],
             "FAILED  a connect that hangs",
+        ),
+        (
+            "news",
+            "src/event_loop.rs",
+            ["woken = self.woken.take(),", at_once],
+            "FAILED  news that comes",
         ),
         ("guard-page", "src/stack.rs", ["256 * 1024", "512 * 1024"], "You have reached"),
     ];

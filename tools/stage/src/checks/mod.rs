@@ -128,6 +128,8 @@ fn table() -> Vec<(Vec<Span>, Trial)> {
             "`say` is not understood, or nothing wakes a connection that is waiting for its client.")),
         (vec!["news"..="streams"], trial!(news::news_neither_ends_a_sleep_nor_is_lost_in_one,
             "Wake only a connection that waits for input, and have the others look in their inboxes later.")),
+        (vec!["news"..="streams"], trial!(news::news_that_comes_with_a_request_does_not_end_its_sleep,
+            "A wake-up has read the request, and the socket's event, from the same batch, is then taken for the end of the sleep. Wake after the events.")),
         (vec!["laggards"..="streams"], trial!(news::a_client_that_falls_behind_is_closed,
             "An inbox has no bound, or its connection is not closed while it waits for room.")),
         (vec!["counting"..="streams"], trial!(news::it_counts_and_then_answers_the_next_line,

@@ -3,7 +3,7 @@
 use std::io::{self, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 
-use five_servers_check::drive::{KIB, MIB, Server, Session, eventually};
+use five_servers_check::drive::{Client, KIB, MIB, Server, Session, eventually};
 use five_servers_check::{Outcome, Stop, ensure};
 use nix::sys::socket::{Backlog, listen};
 
@@ -28,7 +28,11 @@ pub(super) fn news_neither_ends_a_sleep_nor_is_lost_in_one(session: &Session) ->
     let mut sleeper = server.ask("ping\nsleep 1000\nafter\n")?;
     sleeper.expect("Echo: ping\n")?;
     speaker.send("say news\n")?;
-    // Where the news goes among the replies is up to the server.
+    expect_news_and_replies(&mut sleeper)
+}
+
+/// Where the news goes among the replies is up to the server.
+fn expect_news_and_replies(sleeper: &mut Client) -> Outcome {
     let heard = sleeper.read_exactly("slept\nEcho: after\nnews\n".len())?;
     let heard = String::from_utf8_lossy(&heard);
     let expected = "\"slept\", then \"Echo: after\", and \"news\" at some point";
@@ -37,6 +41,21 @@ pub(super) fn news_neither_ends_a_sleep_nor_is_lost_in_one(session: &Session) ->
         expected,
         format!("{heard:?}"),
     )
+}
+
+/// A crowd keeps the loop busy after the speaker's turn, so that the wake-up and the request are both
+/// there when it next looks.
+pub(super) fn news_that_comes_with_a_request_does_not_end_its_sleep(session: &Session) -> Outcome {
+    let server = start(session)?;
+    let (mut speaker, mut sleeper) = (server.served_client()?, server.served_client()?);
+    let mut crowd = server.served_crowd(50)?;
+    server.while_stopped(|| {
+        speaker.send("say news\nping\n")?;
+        crowd.iter_mut().try_for_each(|client| client.send("\n".repeat(4000)))
+    })?;
+    speaker.expect("Echo: ping\n")?;
+    sleeper.send("sleep 300\nafter\n")?;
+    expect_news_and_replies(&mut sleeper)
 }
 
 pub(super) fn a_client_that_falls_behind_is_closed(session: &Session) -> Outcome {
