@@ -165,6 +165,9 @@ fn a_client_that_is_under_a_megabyte_behind_is_kept(server: &Server) -> Outcome 
 }
 
 fn a_quiet_room_costs_nothing_and_leavers_are_forgotten(server: &Server) -> Outcome {
+    // Each loop may make one descriptor for its first member, and keep it.
+    drop(members::<60>(server)?);
+    server.settle()?;
     let before = server.usage()?;
     let mut members = Vec::from(members::<60>(server)?);
     server.expect_no_cpu_use()?;
