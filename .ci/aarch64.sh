@@ -21,7 +21,7 @@ cross=(--quiet --workspace --target "$triple")
 tests=(--test={coroutine,scheduler,shutdown,textbook})
 if [[ ${1:-} == --all ]]; then
     cargo build "${cross[@]}" "${STEPS[@]/#/--bin=}"
-    tests+=(--test={diagnosis,examples,ladder,net})
+    tests+=(--test={diagnosis,examples,ladder,net,together,functions,function_endings,async_functions})
 fi
 cargo test "${cross[@]}" "${tests[@]}"
 cargo test "${cross[@]}" "${tests[@]}" --config "$OPTIMISE_STEP_4"

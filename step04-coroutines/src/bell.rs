@@ -12,8 +12,8 @@ use std::{io, mem};
 use nix::poll::PollFlags;
 use step01_blocking::{Bell, Socket};
 use step02_single_reactor::Token;
-use step03_multi_reactor::Sender;
 
+use crate::remote::Remote;
 use crate::scheduler::Core;
 use crate::{Direction, spend_budget, wait};
 
@@ -21,7 +21,7 @@ pub(crate) struct CoroutineBell(Arc<Shared>);
 
 struct Shared {
     state: Mutex<State>,
-    scheduler: Sender<Token>,
+    scheduler: Remote,
 }
 
 #[derive(Default)]
@@ -35,14 +35,14 @@ impl Wake for Shared {
         let mut state = self.state.lock().unwrap();
         state.has_rung = true;
         if let Some(wait) = state.wait.take() {
-            let _ = self.scheduler.post(wait);
+            self.scheduler.wake(wait);
         }
     }
 }
 
 impl Bell for CoroutineBell {
     fn new() -> io::Result<Self> {
-        let scheduler = Core::current().0.readiness.remote();
+        let scheduler = Core::current().0.readiness.remote().clone();
         Ok(Self(Arc::new(Shared { state: Mutex::default(), scheduler })))
     }
 

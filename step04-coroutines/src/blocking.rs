@@ -24,8 +24,10 @@ struct Handover<T> {
 
 /// Runs `work` on the job pool, and suspends this coroutine until it returns.
 ///
-/// If the pool's queue is full, it fails with `ResourceBusy`. A shutdown ends the wait, but not
-/// work that has been queued: that still runs, unless the process exits first.
+/// If the pool's queue is full, it fails with `ResourceBusy`. A shutdown, a timeout or a
+/// cancellation ends the wait, but not work that has been queued. That still runs, unless the
+/// process exits first, and its result is dropped. To keep the result, call this in a coroutine of
+/// its own, and put the timeout around [`JoinHandle::wait`](crate::JoinHandle::wait).
 ///
 /// # Panics
 ///
@@ -47,16 +49,16 @@ fn run_on_pool<T: Send + 'static>(
     check_client: Option<CheckClient>,
     work: impl FnOnce() -> T + Send + 'static,
 ) -> io::Result<T> {
-    let (core, _) = Core::current();
-    check_running(&core)?;
+    let (core, running) = Core::current();
+    check_running(&core, running.task)?;
     let ours = Arc::new(Mutex::new(Handover { result: None, waiter: None }));
-    let (theirs, scheduler) = (Arc::clone(&ours), core.readiness.remote());
+    let (theirs, scheduler) = (Arc::clone(&ours), core.readiness.remote().clone());
     let work = move || {
         let result = panic::catch_unwind(AssertUnwindSafe(work));
         let mut handover = theirs.lock().unwrap();
         handover.result = Some(result);
         if let Some(waiter) = handover.waiter {
-            let _ = scheduler.post(waiter);
+            scheduler.wake(waiter);
         }
     };
     let lifeline = Arc::new(());
@@ -67,7 +69,7 @@ fn run_on_pool<T: Send + 'static>(
     submitted.map_err(|full| io::Error::new(ErrorKind::ResourceBusy, full))?;
 
     loop {
-        wait(check_client.map(|_| deadline_after(CLIENT_CHECK_INTERVAL)), |waker| {
+        let waited = wait(check_client.map(|_| deadline_after(CLIENT_CHECK_INTERVAL)), |waker| {
             // The job takes the same lock, so either we see its result or it sees our waker.
             let mut handover = ours.lock().unwrap();
             match handover.result {
@@ -75,11 +77,12 @@ fn run_on_pool<T: Send + 'static>(
                 None => handover.waiter = Some(waker.0),
             }
             Ok(())
-        })?;
+        });
         let result = ours.lock().unwrap().result.take();
         if let Some(result) = result {
             return Ok(result.unwrap_or_else(|payload| panic::resume_unwind(payload)));
         }
+        waited?;
         if let Some(check_client) = check_client {
             check_client()?;
         }

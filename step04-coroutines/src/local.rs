@@ -5,6 +5,7 @@ use std::ptr;
 use std::rc::Rc;
 
 use crate::scheduler::Core;
+use crate::task_state::{Local, Locals};
 
 /// Declares statics of type [`LocalKey`], as `thread_local!` does for threads.
 ///
@@ -33,17 +34,6 @@ macro_rules! coroutine_local {
 /// coroutine ends, newest first.
 pub struct LocalKey<T> {
     initial: fn() -> T,
-}
-
-/// One coroutine's values. There are few, so a list will do.
-pub(crate) type Locals = Vec<Local>;
-
-pub(crate) struct Local {
-    /// The address of its [`LocalKey`].
-    key: *const (),
-    /// `None` once it has been dropped. The entry stays, so that a destructor which uses the key
-    /// panics. Otherwise it would make a new value, to be dropped in its turn, for ever.
-    value: Option<Rc<dyn Any>>,
 }
 
 impl<T: 'static> LocalKey<T> {

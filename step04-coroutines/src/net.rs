@@ -4,13 +4,17 @@ use std::cell::Cell;
 use std::fmt::Display;
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::{self, Shutdown, SocketAddr, ToSocketAddrs};
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::time::{Duration, Instant};
 
 use nix::errno::Errno;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::socket::{self, AddressFamily, Backlog, SockFlag, SockType, SockaddrStorage};
+use step01_blocking::Client;
 use step02_single_reactor::deadline_after;
 
+use crate::first_of::Waitable;
+use crate::scheduler::{Core, Waker};
 use crate::{Direction, retry_until_ready, spawn_blocking};
 
 /// A socket on which clients arrive.
@@ -79,18 +83,8 @@ impl TcpStream {
 
     #[track_caller]
     fn connect_by(address: SocketAddr, deadline: Option<Instant>) -> io::Result<Self> {
-        let family = if address.is_ipv4() { AddressFamily::Inet } else { AddressFamily::Inet6 };
-        let flags = SockFlag::SOCK_NONBLOCK | SockFlag::SOCK_CLOEXEC;
-        let socket = socket::socket(family, SockType::Stream, flags, None)?;
-        // The first call starts the handshake, and later ones report how it is going.
-        retry_until_ready(&socket, Direction::Write, deadline, || {
-            match socket::connect(socket.as_raw_fd(), &SockaddrStorage::from(address)) {
-                Err(Errno::EINPROGRESS | Errno::EALREADY) => Err(ErrorKind::WouldBlock.into()),
-                // EAGAIN here means that the local ports have run out. Waiting would not help.
-                Err(Errno::EAGAIN) => Err(ErrorKind::AddrNotAvailable.into()),
-                result => Ok(result?),
-            }
-        })?;
+        let socket = new_socket(address)?;
+        retry_until_ready(&socket, Direction::Write, deadline, || try_connect(&socket, address))?;
         Ok(Self::new(socket.into()))
     }
 
@@ -134,11 +128,39 @@ fn set_timeout(setting: &Cell<Option<Duration>>, timeout: Option<Duration>) -> i
     Ok(())
 }
 
+pub(crate) fn new_socket(address: SocketAddr) -> io::Result<OwnedFd> {
+    let family = if address.is_ipv4() { AddressFamily::Inet } else { AddressFamily::Inet6 };
+    let flags = SockFlag::SOCK_NONBLOCK | SockFlag::SOCK_CLOEXEC;
+    Ok(socket::socket(family, SockType::Stream, flags, None)?)
+}
+
+/// The first call starts the handshake, and later ones report how it is going.
+pub(crate) fn try_connect(socket: impl AsFd, address: SocketAddr) -> io::Result<()> {
+    match socket::connect(socket.as_fd().as_raw_fd(), &SockaddrStorage::from(address)) {
+        Ok(()) | Err(Errno::EISCONN) => Ok(()),
+        Err(Errno::EINPROGRESS | Errno::EALREADY) => Err(ErrorKind::WouldBlock.into()),
+        // EAGAIN here means that the local ports have run out. Waiting would not help.
+        Err(Errno::EAGAIN) => Err(ErrorKind::AddrNotAvailable.into()),
+        Err(errno) => Err(errno.into()),
+    }
+}
+
 #[track_caller]
-fn resolve(address: String) -> io::Result<Vec<SocketAddr>> {
+pub(crate) fn resolve(address: String) -> io::Result<Vec<SocketAddr>> {
     match address.parse() {
         Ok(numeric) => Ok(vec![numeric]),
         Err(_) => spawn_blocking(move || address.to_socket_addrs().map(Vec::from_iter))?,
+    }
+}
+
+/// For an [`Engine`](crate::Engine) of your own.
+impl TryFrom<Client> for TcpStream {
+    type Error = io::Error;
+
+    fn try_from(client: Client) -> io::Result<Self> {
+        let stream = net::TcpStream::from(OwnedFd::from(client.socket));
+        stream.set_nonblocking(true)?;
+        Ok(Self::new(stream))
     }
 }
 
@@ -185,5 +207,23 @@ impl AsFd for TcpListener {
 impl AsFd for TcpStream {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.stream.as_fd()
+    }
+}
+
+/// For [`first_of`](crate::first_of()): a non-blocking descriptor that can be read, such as a
+/// [`TcpStream`], or a [`TcpListener`] that has a client.
+pub struct Readable<T>(pub T);
+
+impl<T: AsFd> Waitable for Readable<T> {
+    fn is_ready(&self) -> bool {
+        poll(&mut [PollFd::new(self.0.as_fd(), PollFlags::POLLIN)], PollTimeout::ZERO) == Ok(1)
+    }
+
+    fn watch(&self, waker: Waker) -> io::Result<()> {
+        Core::current().0.readiness.watch(self.0.as_fd(), Direction::Read, waker)
+    }
+
+    fn unwatch(&self, waker: Waker) {
+        Core::current().0.readiness.unwatch(self.0.as_fd(), waker);
     }
 }

@@ -4,7 +4,7 @@ use std::io;
 use std::rc::Rc;
 use std::time::Instant;
 
-use crate::Scheduler;
+use crate::run::Scheduler;
 use crate::scheduler::{Core, Installed};
 
 impl Scheduler {
@@ -53,6 +53,7 @@ pub fn run_ready() -> Option<Instant> {
     let core = core_between_coroutines();
     core.wake_due_timers();
     core.run_ready();
+    core.run_handovers();
     core.sleep_deadline()
 }
 

@@ -3,16 +3,16 @@
 //! Each wait arms its descriptor for one event. That costs an `epoll_ctl` for every wait, but a
 //! descriptor that nobody is waiting for can never wake the loop, and closing one needs no care.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::io::{self, ErrorKind};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::time::Instant;
 
 use nix::sys::epoll::EpollFlags;
-use step02_single_reactor::{Poller, Token};
-use step03_multi_reactor::{Mailbox, Sender};
+use step02_single_reactor::Poller;
 
 use crate::Waker;
+use crate::remote::{Errand, Errands, Remote};
 
 /// Every other key is a descriptor's number.
 const MAILBOX: u64 = u64::MAX;
@@ -31,38 +31,57 @@ pub struct Readiness {
     poller: RefCell<Poller>,
     /// Indexed by descriptor. The kernel hands out the lowest free number, so this stays dense.
     waiters: RefCell<Vec<Vec<(Direction, Waker)>>>,
-    /// Wake-ups from other threads.
-    remote: Mailbox<Token>,
+    waiter_count: Cell<usize>,
+    /// From other threads.
+    errands: Errands,
 }
 
 impl Readiness {
     pub(crate) fn new() -> io::Result<Self> {
-        let (poller, remote) = (Poller::new()?, Mailbox::new()?);
-        poller.add(&remote, MAILBOX, EpollFlags::EPOLLIN)?;
-        Ok(Self { poller: RefCell::new(poller), waiters: RefCell::default(), remote })
+        let (poller, errands) = (Poller::new()?, Errands::new()?);
+        poller.add(&errands, MAILBOX, EpollFlags::EPOLLIN)?;
+        let (poller, waiter_count) = (RefCell::new(poller), Cell::new(0));
+        Ok(Self { poller, waiters: RefCell::default(), waiter_count, errands })
     }
 
     /// Sleeps until a descriptor is ready or `deadline` has passed, and wakes those who waited.
     pub fn wait(&self, deadline: Option<Instant>) -> io::Result<()> {
-        let (mut poller, mut waiters) = (self.poller.borrow_mut(), self.waiters.borrow_mut());
+        let mut poller = self.poller.borrow_mut();
         poller.wait(deadline)?;
         while let Some(event) = poller.next_event() {
             match event.key {
-                MAILBOX => {
-                    for wait in self.remote.take() {
-                        Waker::new(wait).wake();
-                    }
-                }
-                // The event has disarmed the descriptor, so we wake all its waiters. One that
-                // wanted the other direction finds nothing to do, and arms it again.
-                descriptor => {
-                    for (_, waker) in waiters[descriptor as usize].drain(..) {
-                        waker.wake();
-                    }
-                }
+                MAILBOX => self.run_errands(),
+                descriptor => self.wake_waiters(descriptor as usize),
             }
         }
         Ok(())
+    }
+
+    fn run_errands(&self) {
+        for errand in self.errands.take() {
+            match errand {
+                Errand::Wake(wait) => Waker::new(wait).wake(),
+                Errand::Run(errand) => errand(),
+            }
+        }
+    }
+
+    /// The event has disarmed the descriptor, so we wake all its waiters. One that wanted the other
+    /// direction finds nothing to do, and arms it again.
+    fn wake_waiters(&self, descriptor: usize) {
+        for (_, waker) in self.waiters.borrow_mut()[descriptor].drain(..) {
+            self.waiter_count.set(self.waiter_count.get() - 1);
+            waker.wake();
+        }
+    }
+
+    pub(crate) fn has_waiters(&self) -> bool {
+        self.waiter_count.get() > 0
+    }
+
+    /// Whether another thread is in a position to end a wait.
+    pub(crate) fn is_reachable(&self) -> bool {
+        self.errands.has_senders()
     }
 
     /// A descriptor that is readable when [`wait`](Self::wait) would not block.
@@ -81,6 +100,7 @@ impl Readiness {
             waiters.resize_with(index + 1, Vec::new);
         }
         waiters[index].push((direction, waker));
+        self.waiter_count.set(self.waiter_count.get() + 1);
 
         let mut interest = EpollFlags::empty();
         for (direction, _) in &waiters[index] {
@@ -101,11 +121,14 @@ impl Readiness {
 
     /// The descriptor stays armed. At worst, that brings one event that wakes nobody.
     pub(crate) fn unwatch(&self, fd: BorrowedFd, waker: Waker) {
-        self.waiters.borrow_mut()[fd.as_raw_fd() as usize].retain(|&(_, other)| other != waker);
+        let waiters = &mut self.waiters.borrow_mut()[fd.as_raw_fd() as usize];
+        let before = waiters.len();
+        waiters.retain(|&(_, other)| other != waker);
+        self.waiter_count.set(self.waiter_count.get() - (before - waiters.len()));
     }
 
-    pub(crate) fn remote(&self) -> Sender<Token> {
-        self.remote.sender()
+    pub(crate) fn remote(&self) -> &Remote {
+        self.errands.remote()
     }
 }
 

@@ -7,6 +7,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
+use std::panic::Location;
 use std::rc::Rc;
 use std::time::Instant;
 use std::{io, panic, thread};
@@ -14,35 +15,25 @@ use std::{io, panic, thread};
 use step02_single_reactor::{Slab, Timers, Token};
 use step03_multi_reactor::JobPool;
 
-use crate::local::Locals;
-use crate::{Coroutine, CoroutineId, FreshStacks, JoinError, Readiness, StackSource, State};
+use crate::port::Attach;
+use crate::remote::Workers;
+use crate::task_state::{Limits, Locals};
+use crate::{Coroutine, CoroutineId, Readiness, StackSource, State};
 
-/// In a debug build, serde_json takes some 350 KiB before it refuses to go deeper.
-const DEFAULT_STACK_SIZE: usize = 512 * 1024;
 /// Socket calls that a coroutine may make before it must let the others run.
 pub const BUDGET: u32 = 8;
+/// Coroutines that may be resumed after a turn, before sockets and timers are looked at.
+const MOST_HANDOVERS: usize = 128;
 
 pub(crate) const OUTSIDE_A_COROUTINE: &str = "this call works only in a coroutine that a scheduler \
     runs: put it inside `step04_coroutines::run(|| ...)`, on the same thread";
 
-type Sleep = Box<dyn FnMut(&Readiness, Option<Instant>) -> io::Result<()>>;
+pub(crate) type Sleep = Box<dyn FnMut(&Readiness, Option<Instant>) -> io::Result<()>>;
 
 thread_local! {
     /// With no destructor, it can still be used from the destructor of another thread-local.
     static CORE: ManuallyDrop<RefCell<Option<Rc<Core>>>> =
         const { ManuallyDrop::new(RefCell::new(None)) };
-}
-
-/// Runs `main` on a [`Scheduler`] with the default settings.
-pub fn run<T: 'static>(main: impl FnOnce() -> T + 'static) -> io::Result<T> {
-    Scheduler::new()?.run(main)
-}
-
-/// A scheduler that has yet to run.
-#[must_use]
-pub struct Scheduler {
-    pub(crate) core: Core,
-    sleep: Sleep,
 }
 
 /// The part of a running scheduler that its coroutines reach through a thread-local.
@@ -53,17 +44,24 @@ pub(crate) struct Core {
     pub(crate) waits: RefCell<Slab<Token>>,
     pub(crate) timers: RefCell<Timers<Waker>>,
     pub(crate) readiness: Readiness,
-    stacks: RefCell<Box<dyn StackSource>>,
+    pub(crate) stacks: RefCell<Box<dyn StackSource>>,
     pub(crate) jobs: JobPool,
     pub(crate) running: Cell<Option<Running>>,
     pub(crate) is_shutting_down: Cell<bool>,
+    /// Whether a channel or a mutex has woken a coroutine in this turn.
+    pub(crate) has_handover: Cell<bool>,
+    pub(crate) workers: Workers,
+    pub(crate) attach: Option<Attach<Waker>>,
 }
 
 pub(crate) struct Task {
     /// Taken out while it runs.
-    coroutine: Option<Coroutine>,
+    pub(crate) coroutine: Option<Coroutine>,
     is_queued: bool,
     pub(crate) locals: Locals,
+    pub(crate) limits: Limits,
+    /// Its latest wait, and the call that made it.
+    pub(crate) wait: Option<(Waker, &'static Location<'static>)>,
 }
 
 #[derive(Clone, Copy)]
@@ -75,86 +73,24 @@ pub(crate) struct Running {
     pub(crate) is_waiting: bool,
 }
 
-impl Scheduler {
-    /// A scheduler with stacks of 512 KiB.
-    pub fn new() -> io::Result<Self> {
-        let core = Core {
+impl Core {
+    pub(crate) fn new(stacks: impl StackSource + 'static) -> io::Result<Self> {
+        Ok(Self {
             tasks: RefCell::default(),
             ready: RefCell::default(),
             waits: RefCell::default(),
             timers: RefCell::default(),
             readiness: Readiness::new()?,
-            stacks: RefCell::new(Box::new(FreshStacks(DEFAULT_STACK_SIZE))),
+            stacks: RefCell::new(Box::new(stacks)),
             jobs: JobPool::default(),
             running: Cell::new(None),
             is_shutting_down: Cell::new(false),
-        };
-        Ok(Self { core, sleep: Box::new(Readiness::wait) })
-    }
-
-    /// Sets the size of each coroutine's stack, in bytes.
-    pub fn stack_size(self, size: usize) -> Self {
-        self.stacks(FreshStacks(size))
-    }
-
-    /// Sets where stacks come from.
-    pub fn stacks(mut self, source: impl StackSource + 'static) -> Self {
-        *self.core.stacks.get_mut() = Box::new(source);
-        self
-    }
-
-    /// Sets the pool behind [`spawn_blocking`](crate::spawn_blocking).
-    pub fn jobs(mut self, jobs: JobPool) -> Self {
-        self.core.jobs = jobs;
-        self
-    }
-
-    /// The epoll instance that its coroutines wait on.
-    pub fn readiness(&self) -> &Readiness {
-        &self.core.readiness
-    }
-
-    /// Sets what the scheduler calls between turns, in place of [`Readiness::wait`]. It must call
-    /// that too, at least whenever the [`Readiness`] is readable.
-    pub fn sleep_with(
-        self,
-        sleep: impl FnMut(&Readiness, Option<Instant>) -> io::Result<()> + 'static,
-    ) -> Self {
-        Self { sleep: Box::new(sleep), ..self }
-    }
-
-    /// Runs `main` as a coroutine, with all that it spawns, and returns its result.
-    ///
-    /// When `main` ends the scheduler shuts down: from then on every wait returns an error, and
-    /// the other coroutines run until they have returned too. If the thread is already panicking,
-    /// every wait fails from the start.
-    ///
-    /// # Panics
-    ///
-    /// If `main` does, or if this thread is already running a scheduler.
-    pub fn run<T: 'static>(self, main: impl FnOnce() -> T + 'static) -> io::Result<T> {
-        let Self { core, mut sleep } = self;
-        let core = Installed::new(core);
-        let main = crate::spawn::spawn_on(&core.0, main)?;
-
-        let mut slept = Ok(());
-        while slept.is_ok() {
-            core.0.run_ready();
-            if main.is_finished() {
-                break;
-            }
-            slept = core.0.collect_wakeups(&mut sleep);
-        }
-        core.0.shut_down();
-        slept?;
-        main.join().map_err(|error| match error {
-            JoinError::Panicked(payload) => panic::resume_unwind(payload),
-            JoinError::CannotWait(error) => error,
+            has_handover: Cell::new(false),
+            workers: Workers::default(),
+            attach: None,
         })
     }
-}
 
-impl Core {
     /// Runs each coroutine that is ready now. One that yields waits for the next turn, so that
     /// busy coroutines cannot keep sockets and timers from being looked at.
     pub(crate) fn run_ready(&self) {
@@ -165,8 +101,19 @@ impl Core {
         }
     }
 
+    /// Runs a few more short turns, for coroutines that pass things to each other. Asking the kernel
+    /// after each would cost several times what the passing does.
+    pub(crate) fn run_handovers(&self) {
+        let mut allowance = MOST_HANDOVERS;
+        while self.has_handover.take() {
+            let Some(left) = allowance.checked_sub(self.ready.borrow().len()) else { return };
+            allowance = left;
+            self.run_ready();
+        }
+    }
+
     /// Asks the kernel what is ready, and wakes the coroutines that were waiting for it.
-    fn collect_wakeups(&self, sleep: &mut Sleep) -> io::Result<()> {
+    pub(crate) fn collect_wakeups(&self, sleep: &mut Sleep) -> io::Result<()> {
         sleep(&self.readiness, self.sleep_deadline())?;
         self.wake_due_timers();
         Ok(())
@@ -244,6 +191,8 @@ impl Core {
             coroutine,
             is_queued: false,
             locals: Locals::default(),
+            limits: Limits::default(),
+            wait: None,
         }))
     }
 
@@ -257,10 +206,25 @@ impl Core {
     }
 
     /// The first wake-up removes the wait, so that a second finds nothing.
-    fn wake(&self, waker: Waker) {
+    pub(crate) fn wake(&self, waker: Waker) {
         if let Some(task) = self.waits.borrow_mut().remove(waker.0) {
             self.make_ready(task);
         }
+    }
+
+    /// Ends the wait of `task`, if it is in one.
+    pub(crate) fn interrupt(&self, task: Token) {
+        let wait = self.tasks.borrow().get(task).and_then(|entry| entry.wait);
+        if let Some((waker, _)) = wait {
+            self.wake(waker);
+        }
+    }
+
+    pub(crate) fn cancel(&self, task: Token) {
+        if let Some(entry) = self.tasks.borrow_mut().get_mut(task) {
+            entry.limits.is_cancelled = true;
+        }
+        self.interrupt(task);
     }
 
     fn wake_all(&self) {
@@ -288,15 +252,19 @@ impl Core {
     #[inline]
     #[track_caller]
     pub(crate) fn current() -> (Rc<Self>, Running) {
+        match Self::try_current() {
+            Some(current) => current,
+            None => panic::panic_any(OUTSIDE_A_COROUTINE),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn try_current() -> Option<(Rc<Self>, Running)> {
+        let core = Self::find()?;
+        let running = core.running.get()?;
         // A coroutine may make a `Coroutine` of its own and resume it. The scheduler does not know
         // that inner one, so it must not wait. Comparing the ids detects this.
-        if let Some(core) = Self::find()
-            && let Some(running) = core.running.get()
-            && Coroutine::current_id() == Some(running.coroutine)
-        {
-            return (core, running);
-        }
-        panic::panic_any(OUTSIDE_A_COROUTINE)
+        (Coroutine::current_id() == Some(running.coroutine)).then_some((core, running))
     }
 }
 
@@ -352,4 +320,9 @@ pub fn wake_all() {
     if let Some(core) = Core::find() {
         core.wake_all();
     }
+}
+
+/// Whether the caller is a coroutine that a scheduler runs, and so may wait.
+pub fn is_in_coroutine() -> bool {
+    Core::try_current().is_some()
 }

@@ -1,14 +1,17 @@
 //! Starting coroutines, and waiting for their results.
 
 use std::any::Any;
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::panic::{self, AssertUnwindSafe};
 use std::rc::Rc;
 use std::{error, fmt, io, mem, thread};
 
+use step02_single_reactor::Token;
+
+use crate::first_of::Waitable;
 use crate::local::drop_locals;
-use crate::scheduler::{Core, OUTSIDE_A_COROUTINE};
-use crate::{Waker, wait};
+use crate::scheduler::{Core, OUTSIDE_A_COROUTINE, Waker};
+use crate::wait::wait;
 
 /// Queues `body` to run as a coroutine on this thread. It fails if no stack can be had.
 ///
@@ -44,18 +47,28 @@ pub(crate) fn spawn_on<T: 'static>(
     core: &Core,
     body: impl FnOnce() -> T + 'static,
 ) -> io::Result<JoinHandle<T>> {
-    let shared = Rc::new(Shared { result: RefCell::new(None), joiner: Cell::new(None) });
-    let handle = JoinHandle(Rc::clone(&shared));
+    spawn_and_report(core, body, |result| result.map_err(JoinError::Panicked))
+}
+
+/// `report` is called in the coroutine when that has ended, and makes what a join returns.
+pub(crate) fn spawn_and_report<T: 'static, U: 'static>(
+    core: &Core,
+    body: impl FnOnce() -> T + 'static,
+    report: impl FnOnce(thread::Result<T>) -> Result<U, JoinError> + 'static,
+) -> io::Result<JoinHandle<U>> {
+    let ours = Rc::new(Shared { result: RefCell::new(None), joiners: RefCell::default() });
+    let theirs = Rc::clone(&ours);
     // Boxed, so that a large closure is not copied from frame to frame of the new stack.
     let body = Box::new(body);
     let deliver = move |result| {
-        shared.result.replace(Some(result));
-        if let Some(joiner) = shared.joiner.take() {
+        theirs.result.replace(Some(report(result)));
+        for joiner in theirs.joiners.take() {
             joiner.wake();
         }
     };
-    core.make_ready(core.add(|| run_to_the_end(body, deliver))?);
-    Ok(handle)
+    let task = core.add(|| run_to_the_end(body, deliver))?;
+    core.make_ready(task);
+    Ok(JoinHandle { shared: ours, task })
 }
 
 /// Runs `body`, drops its locals and delivers its result. All of that happens inside the coroutine,
@@ -72,7 +85,7 @@ fn run_to_the_end<T>(body: impl FnOnce() -> T, deliver: impl FnOnce(thread::Resu
     }
 }
 
-fn discard<T>(value: T) {
+pub(crate) fn discard<T>(value: T) {
     // If dropping `value` panics, we leak the panic's payload. Dropping that could panic too.
     mem::forget(panic::catch_unwind(AssertUnwindSafe(|| drop(value))));
 }
@@ -86,34 +99,71 @@ fn discard<T>(value: T) {
 ///     std::thread::spawn(move || handle.join().is_ok());
 /// }
 /// ```
-pub struct JoinHandle<T>(Rc<Shared<T>>);
+pub struct JoinHandle<T> {
+    shared: Rc<Shared<T>>,
+    pub(crate) task: Token,
+}
 
 struct Shared<T> {
-    result: RefCell<Option<thread::Result<T>>>,
-    joiner: Cell<Option<Waker>>,
+    result: RefCell<Option<Result<T, JoinError>>>,
+    joiners: RefCell<Vec<Waker>>,
 }
 
 impl<T> JoinHandle<T> {
     /// Waits for the coroutine to finish, and returns what it returned.
     #[track_caller]
     pub fn join(self) -> Result<T, JoinError> {
-        loop {
-            if let Some(result) = self.0.result.take() {
-                return result.map_err(JoinError::Panicked);
+        self.wait().map_err(JoinError::CannotWait)?;
+        self.shared.result.take().expect("it has finished")
+    }
+
+    /// Waits for the coroutine to finish, and keeps the handle. Put a timeout around this, since a
+    /// [`join`](Self::join) that fails has used the handle up.
+    #[track_caller]
+    pub fn wait(&self) -> io::Result<()> {
+        while !self.is_finished() {
+            let mut watching = None;
+            let waited = wait(None, |waker| self.watch(*watching.insert(waker)));
+            if let Some(waker) = watching {
+                self.unwatch(waker);
             }
-            let waited = wait(None, |waker| {
-                self.0.joiner.set(Some(waker));
-                Ok(())
-            });
             if !self.is_finished() {
-                waited.map_err(JoinError::CannotWait)?;
+                waited?;
             }
+        }
+        Ok(())
+    }
+
+    /// Makes the coroutine's wait fail with [`Cancelled`](crate::Cancelled), and every later one.
+    /// It then returns in the ordinary way, which runs its destructors, and can be joined. One that
+    /// has not started runs up to its first wait.
+    pub fn cancel(&self) {
+        if !self.is_finished()
+            && let Some(core) = Core::find()
+        {
+            core.cancel(self.task);
         }
     }
 
     /// Whether [`join`](Self::join) would return at once.
     pub fn is_finished(&self) -> bool {
-        self.0.result.borrow().is_some()
+        self.shared.result.borrow().is_some()
+    }
+}
+
+/// Ready when the coroutine has finished.
+impl<T> Waitable for JoinHandle<T> {
+    fn is_ready(&self) -> bool {
+        self.is_finished()
+    }
+
+    fn watch(&self, waker: Waker) -> io::Result<()> {
+        self.shared.joiners.borrow_mut().push(waker);
+        Ok(())
+    }
+
+    fn unwatch(&self, waker: Waker) {
+        self.shared.joiners.borrow_mut().retain(|&other| other != waker);
     }
 }
 
@@ -122,7 +172,8 @@ impl<T> JoinHandle<T> {
 pub enum JoinError {
     /// The coroutine panicked, with this payload.
     Panicked(Box<dyn Any + Send>),
-    /// The scheduler is shutting down, or the caller is unwinding.
+    /// The caller's wait failed: it is cancelled, past a timeout or unwinding, or the scheduler is
+    /// shutting down. Or there will never be a result, and this says why.
     CannotWait(io::Error),
 }
 

@@ -1,17 +1,19 @@
 //! Calls that look as if they block. Each suspends only the coroutine that makes it.
 //!
-//! They all fail once the scheduler is [`ShuttingDown`], or while the coroutine is unwinding, and
-//! they all panic outside a coroutine.
+//! They all fail once the scheduler is [`ShuttingDown`], once the coroutine is [`Cancelled`] or past
+//! a timeout, and while it is unwinding. They all panic outside a coroutine.
 
 use std::io::{self, ErrorKind};
 use std::os::fd::AsFd;
+use std::panic::Location;
+use std::thread;
 use std::time::{Duration, Instant};
-use std::{error, fmt, thread};
 
-use step02_single_reactor::{TimerId, deadline_after};
+use step02_single_reactor::{TimerId, Token, deadline_after};
 
-use crate::scheduler::{Core, Running};
-use crate::{Coroutine, Direction, Waker};
+use crate::errors::{Cancelled, ShuttingDown};
+use crate::scheduler::{Core, Running, Waker};
+use crate::{Coroutine, Direction};
 
 /// Suspends this coroutine until it is woken or `deadline` has passed. Every other wait is built
 /// on this one.
@@ -24,20 +26,32 @@ pub fn wait(
     register: impl FnOnce(Waker) -> io::Result<()>,
 ) -> io::Result<()> {
     let (core, running) = Core::current();
-    if core.is_shutting_down.get() || thread::panicking() {
+    if check_running(&core, running.task).is_err() || thread::panicking() {
         // No wait is allowed now, and this fails with the error that says why.
         return yield_now();
     }
+    let deadline = core.tasks.borrow()[running.task].limits.shorten(deadline);
     let waker = Waker::new(core.waits.borrow_mut().insert(running.task));
     let timer = deadline.map(|deadline| core.timers.borrow_mut().add(deadline, waker));
     let _wait = InProgress { core: &core, waker, timer };
 
     register(waker)?;
+    record_wait(&core, running.task, waker);
     // If it has been woken already, no waker is left to queue it, and this is just a yield.
     let is_waiting = core.waits.borrow().get(waker.0).is_some();
     core.running.set(Some(Running { is_waiting, ..running }));
     Coroutine::suspend()?;
-    check_running(&core)
+    check_running(&core, running.task)
+}
+
+/// Lets a cancellation find this wait. One may have come already, if `register` yielded.
+#[track_caller]
+fn record_wait(core: &Core, task: Token, waker: Waker) {
+    let mut tasks = core.tasks.borrow_mut();
+    tasks[task].wait = Some((waker, Location::caller()));
+    if tasks[task].limits.must_stop() {
+        core.waits.borrow_mut().remove(waker.0);
+    }
 }
 
 struct InProgress<'a> {
@@ -59,9 +73,9 @@ impl Drop for InProgress<'_> {
 /// Lets every other coroutine that is ready run first.
 #[track_caller]
 pub fn yield_now() -> io::Result<()> {
-    let (core, _) = Core::current();
+    let (core, running) = Core::current();
     Coroutine::suspend()?;
-    check_running(&core)
+    check_running(&core, running.task)
 }
 
 /// Suspends this coroutine for at least `duration`. Zero only yields.
@@ -133,28 +147,18 @@ pub fn spend_budget() -> io::Result<()> {
     Ok(())
 }
 
-/// Fails once the scheduler is shutting down. The error's kind must not be `Interrupted`, which
+/// Fails if `task` may wait no longer. The error's kind must not be `Interrupted`, which
 /// `read_exact` and `write_all` would retry for ever.
-pub(crate) fn check_running(core: &Core) -> io::Result<()> {
-    if core.is_shutting_down.get() { Err(io::Error::other(ShuttingDown)) } else { Ok(()) }
-}
-
-/// The error of every wait once the scheduler's main coroutine has ended. Return when you meet it:
-/// the scheduler cannot finish until you do.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct ShuttingDown;
-
-impl ShuttingDown {
-    /// Whether this is what `error` is, for a loop that carries on after other errors.
-    pub fn caused(error: &io::Error) -> bool {
-        error.get_ref().is_some_and(|cause| cause.is::<Self>())
+#[inline]
+pub(crate) fn check_running(core: &Core, task: Token) -> io::Result<()> {
+    let limits = &core.tasks.borrow()[task].limits;
+    if core.is_shutting_down.get() {
+        Err(io::Error::other(ShuttingDown))
+    } else if limits.must_stop() {
+        Err(io::Error::other(Cancelled))
+    } else if limits.is_late() {
+        Err(ErrorKind::TimedOut.into())
+    } else {
+        Ok(())
     }
 }
-
-impl fmt::Display for ShuttingDown {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("the scheduler is shutting down")
-    }
-}
-
-impl error::Error for ShuttingDown {}

@@ -20,6 +20,7 @@ pub trait Engine {
 }
 
 /// A coroutine for each connection, running step 1's `serve`.
+#[derive(Clone)]
 pub(crate) struct CoroutinePerConnection {
     pub(crate) services: ServiceFactory,
     pub(crate) idle_timeout: Duration,

@@ -8,6 +8,7 @@ use five_servers_common::ServiceFactory;
 use five_servers_common::options::{ServerOptions, defaults};
 use step01_blocking::AnyServer;
 use step03_multi_reactor::WorkerOptions;
+use step04_coroutines::Stream;
 
 use crate::Tuning;
 
@@ -82,5 +83,20 @@ impl AnyStep {
                 )));
             }
         })
+    }
+
+    /// Like [`start`](Self::start), but each client gets a coroutine that calls `function`. Only
+    /// steps 4 and 5 can do that.
+    pub fn start_function(
+        &self,
+        function: impl Fn(Stream) -> io::Result<()> + Send + Sync + 'static,
+    ) -> io::Result<Box<dyn AnyServer>> {
+        use step04_coroutines::Server as Step4;
+        let Self { step, server, workers, tuning, .. } = self;
+        match step {
+            4 => Ok(Box::new(Step4::start_function(server, workers, &tuning.stacks, function)?)),
+            5 => Ok(Box::new(crate::Server::start_function(server, workers, tuning, function)?)),
+            _ => Err(io::Error::other(format!("step {step} has no coroutines; give step 4 or 5"))),
+        }
     }
 }

@@ -9,7 +9,9 @@ use std::io::{self, ErrorKind};
 use std::net::SocketAddr;
 use std::time::Instant;
 
-use five_servers_common::{Buffer, ConnectionWaker, FileRange, Next, Session, Ticket};
+use five_servers_common::{
+    Buffer, ConnectionWaker, FileRange, Next, ServiceFactory, Session, Ticket,
+};
 use nix::sys::socket::Shutdown;
 use step01_blocking::{Clock, IdleClock, report_stall};
 use step02_single_reactor::Token;
@@ -54,9 +56,13 @@ impl<'a> Connection<'a> {
         Self { reactor, token, idle, budget: BUDGET, has_waited: false, waker: None }
     }
 
-    pub(crate) fn open(reactor: &'a Reactor, newcomer: Newcomer) -> (Self, Session) {
+    pub(crate) fn open(
+        reactor: &'a Reactor,
+        services: &ServiceFactory,
+        newcomer: Newcomer,
+    ) -> (Self, Session) {
         let Newcomer { token, ticket, peer, local } = newcomer;
-        let session = Session::open(ticket, peer, local, || reactor.setup.services.make());
+        let session = Session::open(ticket, peer, local, || services.make());
         (Self::new(reactor, token, IdleClock::new(reactor.setup.idle_timeout)), session)
     }
 

@@ -21,13 +21,14 @@
 //! `stackless/` takes the place of 2 and 5, with `async` and `await`. `reactor.rs` and `waiters.rs`
 //! hold what a thread's connections share. `woken.rs`, and each file called `waking.rs`, are for
 //! connections that wait for more than their client. `any_step.rs` starts any of the five servers,
-//! for a program of your own.
+//! for a program of your own, and `function/` serves clients with a function in place of a service.
 
 mod any_server;
 mod any_step;
 mod buffer_pool;
 mod connection;
 mod driver;
+mod function;
 mod gather_writes;
 #[allow(unsafe_code)]
 mod light_guards;
@@ -37,6 +38,7 @@ mod pinning;
 mod reactor;
 mod retired_stacks;
 mod reuse_port;
+mod scheduling;
 mod sendfile;
 mod server;
 mod stack_pool;
@@ -47,9 +49,11 @@ mod woken;
 mod worker;
 
 pub use any_step::AnyStep;
+pub use function::task;
 pub use light_guards::LightlyGuardedStacks;
 pub use options::{Io, Runtime, Tuning};
 pub use server::Server;
 pub use stack_pool::StackPool;
 pub use step01_blocking::{AnyServer, StopHandle};
 pub use step03_multi_reactor::{OwnBalancer, Seat, WorkerOptions};
+pub use step04_coroutines::Stream;

@@ -1,27 +1,39 @@
 //! What one thread's connections share, whichever kind of coroutine serves them.
 
-use std::cell::{RefCell, RefMut};
+use std::cell::{Ref, RefCell, RefMut};
 use std::io;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use five_servers_common::{Buffer, ServiceFactory, Session, Status};
-use step01_blocking::IdleClock;
+use step01_blocking::{IdleClock, Socket};
 use step02_single_reactor::Token;
 use step03_multi_reactor::{JobPool, LoopHandle};
+use step04_coroutines::Workers;
+use step04_coroutines::driving::Function;
 
 use crate::Tuning;
 use crate::buffer_pool::BufferPool;
 use crate::driver::{self, Driver, Event};
+use crate::function::AsyncFunction;
 use crate::worker::Worker;
 
 /// What every worker is given.
 #[derive(Clone)]
 pub(crate) struct Setup {
     pub(crate) tuning: Tuning,
-    pub(crate) services: ServiceFactory,
+    pub(crate) program: Program,
+    pub(crate) workers: Workers,
     pub(crate) jobs: JobPool,
     pub(crate) idle_timeout: Duration,
+}
+
+/// What serves each client.
+#[derive(Clone)]
+pub(crate) enum Program {
+    Services(ServiceFactory),
+    Function(Function),
+    Async(AsyncFunction),
 }
 
 pub(crate) struct Reactor {
@@ -42,6 +54,10 @@ impl Reactor {
     /// Borrows the driver. Let go of it before any coroutine runs or waits.
     pub(crate) fn driver(&self) -> RefMut<'_, dyn Driver> {
         self.driver.borrow_mut()
+    }
+
+    pub(crate) fn socket(&self, token: Token) -> Ref<'_, Socket> {
+        Ref::map(self.driver.borrow(), |driver| driver.socket(token))
     }
 
     /// The driver's next event. The borrow ends here, and not at the end of the caller's loop.

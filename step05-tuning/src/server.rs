@@ -11,18 +11,22 @@ use nix::sys::eventfd::EfdFlags;
 use nix::sys::socket::SockFlag;
 use step01_blocking::{Listener, StopSignals};
 use step03_multi_reactor::{EventLoopPool, JobPool, Loop, LoopHandle, WorkerOptions};
-use step04_coroutines::{Reception, start};
+use step04_coroutines::driving::Function;
+use step04_coroutines::{Reception, Spawner, Stream, start};
 
-use crate::reactor::Setup;
+use crate::function::AsyncFunction;
+use crate::reactor::{Program, Setup};
 use crate::reuse_port::OwnListener;
+use crate::task::AsyncStream;
 use crate::worker::Worker;
-use crate::{Io, Tuning, reuse_port};
+use crate::{Io, Runtime, Tuning, reuse_port};
 
 /// The tuned server.
 pub struct Server {
     pub(crate) main: Main,
     /// With `--workers 0`, the one worker, which shares this thread.
     local: Option<Worker>,
+    spawners: Vec<Spawner>,
 }
 
 /// What is left for the main thread: the signals, and perhaps the accepting.
@@ -55,8 +59,62 @@ impl Server {
         tuning: &Tuning,
         services: ServiceFactory,
     ) -> io::Result<Self> {
-        let (tuning, idle_timeout) = (tuning.clone(), options.idle_timeout);
-        let setup = Setup { tuning, services, jobs: JobPool::default(), idle_timeout };
+        Self::launch(options, workers, tuning, Program::Services(services))
+    }
+
+    /// Like [`start`](Self::start), but each client gets a coroutine that calls `function`, as on
+    /// [step 4](step04_coroutines::Server::start_function). Its streams use the tuned driver.
+    pub fn start_function(
+        options: &ServerOptions,
+        workers: &WorkerOptions,
+        tuning: &Tuning,
+        function: impl Fn(Stream) -> io::Result<()> + Send + Sync + 'static,
+    ) -> io::Result<Self> {
+        if matches!(tuning.runtime, Runtime::Stackless) {
+            return Err(io::Error::other("a plain function needs a stack; use --runtime stackful"));
+        }
+        Self::launch(options, workers, tuning, Program::Function(Function::new(function)))
+    }
+
+    /// Like [`start_function`](Self::start_function), on the stackless runtime whatever `tuning`
+    /// says. [`task`](crate::task) has what the function can use.
+    ///
+    /// ```
+    /// use five_servers_common::options::{ServerOptions, defaults};
+    /// use step05_tuning::{AnyServer, Server, task::AsyncStream};
+    ///
+    /// let echo = async |stream: AsyncStream| {
+    ///     let (mut reader, mut writer) = stream.split();
+    ///     while reader.wait_for_message().await? {
+    ///         let sent = writer.write(reader.buffered()).await?;
+    ///         reader.consume(sent);
+    ///     }
+    ///     Ok(())
+    /// };
+    /// let options = ServerOptions::new("127.0.0.1:0");
+    /// let server = Server::start_async(&options, &defaults(), &defaults(), echo)?;
+    /// server.stop_handle().stop();
+    /// server.run()?;
+    /// # Ok::<(), std::io::Error>(())
+    /// ```
+    pub fn start_async(
+        options: &ServerOptions,
+        workers: &WorkerOptions,
+        tuning: &Tuning,
+        function: impl AsyncFn(AsyncStream) -> io::Result<()> + Send + Sync + 'static,
+    ) -> io::Result<Self> {
+        Self::launch(options, workers, tuning, Program::Async(AsyncFunction::new(function)))
+    }
+
+    fn launch(
+        options: &ServerOptions,
+        workers: &WorkerOptions,
+        tuning: &Tuning,
+        program: Program,
+    ) -> io::Result<Self> {
+        let (tuning, idle_timeout, jobs) =
+            (tuning.clone(), options.idle_timeout, JobPool::default());
+        let setup = Setup { tuning, program, workers: Default::default(), jobs, idle_timeout };
 
         let listeners = bind_listeners(options, workers, &setup.tuning)?;
         let signals = StopSignals::catch(EfdFlags::EFD_NONBLOCK)?;
@@ -67,7 +125,16 @@ impl Server {
 
         let workers = pool.handles().to_vec();
         let reception = Reception::new(pool, signals, options.grace);
-        Ok(Self { main: Main { reception, listeners, workers }, local })
+        Ok(Self {
+            main: Main { reception, listeners, workers },
+            local,
+            spawners: setup.workers.spawners(),
+        })
+    }
+
+    /// A way to start coroutines on each worker. The stackless runtime has none.
+    pub fn spawners(&self) -> Vec<Spawner> {
+        self.spawners.clone()
     }
 
     /// The address listened on.
@@ -75,7 +142,7 @@ impl Server {
         self.main.listeners.first().address()
     }
 
-    /// Serves until a signal arrives and the replies under way have finished.
+    /// Serves until a signal or a stop handle says to stop, and the replies under way have finished.
     pub fn run(self) -> io::Result<()> {
         match self.local {
             Some(worker) => run_together(worker, self.main),

@@ -7,35 +7,32 @@ mod waking;
 
 use std::cell::RefCell;
 use std::io;
-use std::os::fd::{AsFd, OwnedFd};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
+use five_servers_common::ServiceFactory;
 use five_servers_common::{Buffer, FileRange, Job, JobOutcome, Next, Session, warn_rarely};
 use step01_blocking::{Clock, Transport, answer, linger, serve};
 use step02_single_reactor::Token;
-use step04_coroutines::{FreshStacks, Scheduler, Waker, start, wait, wake_all, yield_now};
+use step04_coroutines::{Scheduler, Waker, start, wait, wake_all, yield_now};
 
 use crate::connection::{Connection, Newcomer, Progress};
-use crate::driver::Event;
 use crate::parking::{Parked, Parking};
 use crate::reactor::{Reactor, sooner};
+use crate::scheduling::{SchedulerEvents, new_scheduler};
 use crate::waiters::Waiters;
 use crate::worker::Coroutines;
-use crate::{LightlyGuardedStacks, StackPool};
 use waking::Alarms;
-
-const MOST_SPARE_STACKS: usize = 256;
 
 pub(crate) struct Stackful {
     shared: Rc<Shared>,
-    /// The scheduler's own epoll instance, for jobs and for any sockets that a service opens.
-    scheduler_epoll: OwnedFd,
+    events: SchedulerEvents,
 }
 
 /// What a thread's coroutines share.
 struct Shared {
     reactor: Rc<Reactor>,
+    services: ServiceFactory,
     waiters: RefCell<Waiters<Waker>>,
     parking: RefCell<Parking>,
     alarms: RefCell<Alarms>,
@@ -43,25 +40,19 @@ struct Shared {
 
 impl Stackful {
     /// Also returns the scheduler, which must be running whenever this is used.
-    pub(crate) fn new(reactor: &Rc<Reactor>) -> io::Result<(Self, Scheduler)> {
-        let tuning = &reactor.setup.tuning;
-        let size = tuning.stacks.stack_size;
-        let spare = if tuning.stack_pool { MOST_SPARE_STACKS } else { 0 };
-        let scheduler = Scheduler::new()?.jobs(reactor.setup.jobs.clone());
-        let scheduler = if tuning.light_guards {
-            scheduler.stacks(StackPool::new(LightlyGuardedStacks(size), spare))
-        } else {
-            scheduler.stacks(StackPool::new(FreshStacks(size), spare))
-        };
-        let scheduler_epoll = scheduler.readiness().descriptor()?;
-        reactor.driver().watch(scheduler_epoll.as_fd(), Event::Scheduler)?;
+    pub(crate) fn new(
+        reactor: &Rc<Reactor>,
+        services: ServiceFactory,
+    ) -> io::Result<(Self, Scheduler)> {
+        let (scheduler, events) = new_scheduler(reactor)?;
         let shared = Shared {
             reactor: Rc::clone(reactor),
+            services,
             waiters: RefCell::new(Waiters::new()),
             parking: RefCell::new(Parking::new(reactor.setup.idle_timeout)),
             alarms: RefCell::new(Alarms::new()),
         };
-        Ok((Self { shared: Rc::new(shared), scheduler_epoll }, scheduler))
+        Ok((Self { shared: Rc::new(shared), events }, scheduler))
     }
 
     /// Stops at the first that still finds no stack, or each turn would cost a try for every one.
@@ -118,15 +109,14 @@ impl Coroutines for Stackful {
     }
 
     fn poll_scheduler(&mut self) -> io::Result<()> {
-        step04_coroutines::poll_descriptors()?;
-        self.shared.reactor.driver().watch(self.scheduler_epoll.as_fd(), Event::Scheduler)
+        self.events.poll(&self.shared.reactor)
     }
 }
 
 impl Shared {
     /// The body of a connection's first coroutine.
     fn serve_newcomer(&self, newcomer: Newcomer) {
-        let (connection, mut session) = Connection::open(&self.reactor, newcomer);
+        let (connection, mut session) = Connection::open(&self.reactor, &self.services, newcomer);
         let mut transport = self.equip(connection, &mut session);
         let outcome = if self.reactor.setup.tuning.park_idle {
             serve_until_idle(&mut transport, &mut session)

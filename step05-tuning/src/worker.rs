@@ -17,7 +17,8 @@ use step04_coroutines::Scheduler;
 
 use crate::connection::Newcomer;
 use crate::driver::Event;
-use crate::reactor::{Reactor, Setup, sooner};
+use crate::function::{StackfulFunctions, StacklessFunctions};
+use crate::reactor::{Program, Reactor, Setup, sooner};
 use crate::reuse_port::OwnListener;
 use crate::stackful::Stackful;
 use crate::stackless::Stackless;
@@ -71,13 +72,8 @@ impl Worker {
             Rc::new(Reactor::new(setup, seat.status.server(), LoopHandle::new(&mailbox))?);
         reactor.driver().watch(mailbox.as_fd(), Event::Mailbox)?;
 
-        let (coroutines, scheduler): (Box<dyn Coroutines>, _) = match reactor.setup.tuning.runtime {
-            Runtime::Stackful => {
-                let (stackful, scheduler) = Stackful::new(&reactor)?;
-                (Box::new(stackful), Some(scheduler))
-            }
-            Runtime::Stackless => (Box::new(Stackless::new(&reactor)), None),
-        };
+        let (coroutines, scheduler) = choose_coroutines(&reactor)?;
+        let scheduler = scheduler.map(|it| it.among(&reactor.setup.workers, seat.index));
         Ok(Self {
             reactor,
             coroutines,
@@ -164,6 +160,28 @@ impl Worker {
         }
         started
     }
+}
+
+/// Stackful ones come with their scheduler.
+fn choose_coroutines(
+    reactor: &Rc<Reactor>,
+) -> io::Result<(Box<dyn Coroutines>, Option<Scheduler>)> {
+    Ok(match (reactor.setup.program.clone(), reactor.setup.tuning.runtime) {
+        (Program::Services(services), Runtime::Stackful) => {
+            let (stackful, scheduler) = Stackful::new(reactor, services)?;
+            (Box::new(stackful), Some(scheduler))
+        }
+        (Program::Services(services), Runtime::Stackless) => {
+            (Box::new(Stackless::new(reactor, services)), None)
+        }
+        (Program::Function(function), _) => {
+            let (functions, scheduler) = StackfulFunctions::new(reactor, function)?;
+            (Box::new(functions), Some(scheduler))
+        }
+        (Program::Async(function), _) => {
+            (Box::new(StacklessFunctions::new(reactor, function)), None)
+        }
+    })
 }
 
 impl Loop for Worker {

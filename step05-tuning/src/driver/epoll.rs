@@ -11,7 +11,7 @@ use step02_single_reactor::{Poller, Slab, Token};
 use step04_coroutines::{Direction, arm_once};
 
 use super::skip_reads::Input;
-use super::{Driver, Event, Write, would_block};
+use super::{Driver, Event, Holding, Write, would_block};
 use crate::Tuning;
 
 /// When epoll is told about a socket. Each socket has one of these.
@@ -114,3 +114,5 @@ impl<T: Trigger> Driver for Epoll<T> {
         Some(Event::from_key(ready.key))
     }
 }
+
+impl<T> Holding for Epoll<T> {}

@@ -33,7 +33,7 @@ pub(crate) type Write<'a> = &'a mut dyn FnMut(&Socket) -> io::Result<()>;
 /// No method but `wait` blocks. One that cannot go on fails with `WouldBlock`, and an event for
 /// that token follows when it is worth trying again. A read and a write may be held up at the same
 /// time. After an event, try both.
-pub(crate) trait Driver {
+pub(crate) trait Driver: Holding {
     /// Takes over a socket.
     fn attach(&mut self, socket: Socket) -> io::Result<Token>;
 
@@ -54,16 +54,6 @@ pub(crate) trait Driver {
     /// Calls `write` with the socket, or says `WouldBlock` if that could overtake a `send`.
     fn write_with(&mut self, token: Token, write: Write) -> io::Result<()>;
 
-    /// Whether the driver has input that `receive` has yet to be asked for.
-    fn holds_input(&self, _token: Token) -> bool {
-        false
-    }
-
-    /// Whether `send` has taken output that has yet to reach the socket.
-    fn holds_output(&self, _token: Token) -> bool {
-        false
-    }
-
     /// Has a reset bring an event, though no call on the socket is held up.
     fn watch_for_reset(&mut self, token: Token) -> io::Result<()>;
 
@@ -75,6 +65,24 @@ pub(crate) trait Driver {
 
     /// The next event that the last wait brought.
     fn next_event(&mut self) -> Option<Event>;
+}
+
+/// The bytes that a driver keeps, which the socket does not show. On epoll there are none.
+pub(crate) trait Holding {
+    /// Whether the driver has input that `receive` has yet to be asked for.
+    fn holds_input(&self, _token: Token) -> bool {
+        false
+    }
+
+    /// Whether it may have such input, and will know only after the next wait.
+    fn may_hold_input(&mut self) -> bool {
+        false
+    }
+
+    /// Whether `send` has taken output that has yet to reach the socket.
+    fn holds_output(&self, _token: Token) -> bool {
+        false
+    }
 }
 
 /// A driver for this thread.

@@ -19,7 +19,7 @@ thread_local! {
 }
 
 /// One thread's tasks. A thread may have only one executor at a time.
-pub(super) struct Executor {
+pub(crate) struct Executor {
     tasks: Slab<Task>,
     wake_at_home: WakeAtHome,
 }
@@ -51,11 +51,11 @@ impl Wake for TaskWaker {
 
 impl Executor {
     /// `wake_at_home` is called on other threads. It must get this thread to wake the waker.
-    pub(super) fn new(wake_at_home: impl Fn(Waker) + Send + Sync + 'static) -> Self {
+    pub(crate) fn new(wake_at_home: impl Fn(Waker) + Send + Sync + 'static) -> Self {
         Self { tasks: Slab::new(), wake_at_home: Arc::new(wake_at_home) }
     }
 
-    pub(super) fn spawn(&mut self, future: impl Future<Output = ()> + 'static) {
+    pub(crate) fn spawn(&mut self, future: impl Future<Output = ()> + 'static) {
         let (home, wake_at_home) = (THIS_THREAD.with(|this| *this), Arc::clone(&self.wake_at_home));
         let token = self.tasks.insert_with(|task| {
             let state = Arc::new(TaskWaker { task, home, is_queued: false.into(), wake_at_home });
@@ -64,12 +64,12 @@ impl Executor {
         self.tasks[token].waker.wake_by_ref();
     }
 
-    pub(super) fn has_ready(&self) -> bool {
+    pub(crate) fn has_ready(&self) -> bool {
         READY.with_borrow(|ready| !ready.is_empty())
     }
 
     /// Polls each task that is ready now. One that wakes itself waits for the next turn.
-    pub(super) fn run_ready(&mut self) {
+    pub(crate) fn run_ready(&mut self) {
         for _ in 0..READY.with_borrow(VecDeque::len) {
             let Some(token) = READY.with_borrow_mut(VecDeque::pop_front) else { break };
             let Some(task) = self.tasks.get_mut(token) else { continue };

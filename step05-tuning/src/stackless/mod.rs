@@ -17,14 +17,16 @@ use std::rc::Rc;
 use std::task::Waker;
 use std::time::Instant;
 
+use five_servers_common::ServiceFactory;
 use step02_single_reactor::{Timers, Token};
 
 use crate::connection::{Connection, Newcomer};
 use crate::reactor::Reactor;
 use crate::waiters::Waiters;
 use crate::worker::Coroutines;
-use executor::Executor;
+pub(crate) use executor::Executor;
 use transport::Awaiting;
+pub(crate) use transport::until_woken;
 
 /// A task for each connection. Those left at the end are simply dropped: unlike a stack, a future
 /// needs no unwinding.
@@ -36,18 +38,20 @@ pub(crate) struct Stackless {
 /// What a thread's tasks wait on.
 struct Shared {
     reactor: Rc<Reactor>,
+    services: ServiceFactory,
     waiters: RefCell<Waiters<Waker>>,
     timers: RefCell<Timers<Waker>>,
 }
 
 impl Stackless {
-    pub(crate) fn new(reactor: &Rc<Reactor>) -> Self {
+    pub(crate) fn new(reactor: &Rc<Reactor>, services: ServiceFactory) -> Self {
         let home = reactor.home.clone();
         let executor = Executor::new(move |waker| {
             let _ = home.run_in_loop(|_| waker.wake());
         });
         let shared = Shared {
             reactor: Rc::clone(reactor),
+            services,
             waiters: RefCell::new(Waiters::new()),
             timers: RefCell::default(),
         };
@@ -59,7 +63,8 @@ impl Coroutines for Stackless {
     fn serve(&mut self, newcomer: Newcomer) -> io::Result<()> {
         let shared = Rc::clone(&self.shared);
         self.executor.spawn(async move {
-            let (connection, mut session) = Connection::open(&shared.reactor, newcomer);
+            let (connection, mut session) =
+                Connection::open(&shared.reactor, &shared.services, newcomer);
             let mut transport = Awaiting { connection, shared: &shared };
             let outcome = serve::serve(&mut transport, &mut session).await;
             transport.connection.close(&mut session, outcome);

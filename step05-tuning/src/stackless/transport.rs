@@ -132,7 +132,7 @@ fn this_task() -> impl Future<Output = Waker> {
 }
 
 /// The one place where a task stops: the counterpart of step 4's `suspend`.
-fn until_woken() -> impl Future<Output = ()> {
+pub(crate) fn until_woken() -> impl Future<Output = ()> {
     let mut has_stopped = false;
     poll_fn(move |_| {
         if has_stopped {

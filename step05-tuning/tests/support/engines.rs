@@ -1,5 +1,9 @@
 //! Runs a test on every engine, each in the test's own process.
 
+// Each test file uses a part of this.
+#![allow(dead_code)]
+
+use std::io;
 use std::net::{SocketAddr, TcpStream};
 use std::sync::mpsc;
 use std::thread::{self, JoinHandle};
@@ -7,7 +11,7 @@ use std::thread::{self, JoinHandle};
 use clap::Parser;
 use five_servers_common::ServiceFactory;
 use five_servers_examples::{DEADLINE, has_io_uring, wait_until};
-use step05_tuning::{AnyStep, StopHandle};
+use step05_tuning::{AnyServer, AnyStep, Runtime, StopHandle, Stream};
 
 const ENGINES: [&str; 11] = [
     "--step 1",
@@ -44,11 +48,35 @@ pub(crate) fn on_every_engine(test: impl Fn(Engine) + Sync) {
     });
 }
 
+/// Those that can serve a plain function. They park nothing, so that switch is left out.
+pub(crate) fn on_every_stackful_engine(test: impl Fn(Engine) + Sync) {
+    on_every_engine(|engine| {
+        let tuning = &engine.0.tuning;
+        if engine.0.step >= 4 && matches!(tuning.runtime, Runtime::Stackful) && tuning.park_idle {
+            test(engine);
+        }
+    });
+}
+
 impl Engine {
+    pub(crate) fn serve_function(
+        self,
+        function: impl Fn(Stream) -> io::Result<()> + Send + Sync + 'static,
+    ) -> Running {
+        self.run(|options| options.start_function(function))
+    }
+
     pub(crate) fn serve(self, services: ServiceFactory) -> Running {
+        self.run(|options| options.start(services))
+    }
+
+    pub(crate) fn run(
+        self,
+        start: impl FnOnce(AnyStep) -> io::Result<Box<dyn AnyServer>> + Send + 'static,
+    ) -> Running {
         let (report, started) = mpsc::channel();
         let thread = thread::spawn(move || {
-            let server = self.0.start(services).unwrap();
+            let server = start(self.0).unwrap();
             report.send((server.address(), server.stop_handle())).unwrap();
             server.run().unwrap();
         });
@@ -71,8 +99,6 @@ impl Running {
         client
     }
 
-    // Not every test file needs it.
-    #[allow(dead_code)]
     pub(crate) fn expect_to_end(&self) {
         wait_until("the server has stopped", || self.thread.is_finished());
     }

@@ -1,6 +1,7 @@
 //! `cargo course bench`: builds, measures and reports.
 
 use std::fs;
+use std::io::{self, IsTerminal};
 use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
@@ -8,7 +9,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use five_servers_harness::cargo::target_folder;
 use five_servers_harness::course::repository;
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use crate::options::BenchOptions;
 use crate::plan::{self, Plan};
@@ -73,6 +74,10 @@ fn run_all(
     // It is redrawn only between turns, so it takes nothing from a measurement.
     let style = ProgressStyle::with_template("{elapsed_precise} {bar:24} {wide_msg}")?;
     let bar = ProgressBar::new(total.as_millis() as u64).with_style(style);
+    // What comes out of a pipe comes later, and would land in the middle of the bar.
+    if !io::stdout().is_terminal() {
+        bar.set_draw_target(ProgressDrawTarget::hidden());
+    }
     let (start, mut planned) = (Instant::now(), Duration::ZERO);
     for (index, plan) in plans.iter().enumerate() {
         let name = format!("{}/{} {}", index + 1, plans.len(), plan.workload.name);

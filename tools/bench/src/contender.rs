@@ -18,6 +18,9 @@ pub(crate) enum Kind {
     Bare,
     Hyper,
     Nginx,
+    /// The `lines` service as a plain function: step 5's example, or its twin on may.
+    Function,
+    MayFunction,
 }
 
 /// What a workload asks of a server.
@@ -26,6 +29,7 @@ pub(crate) enum Need {
     Http,
     Echo,
     Chat,
+    Lines,
     /// The routes `/job` and `/spin`.
     Routes,
 }
@@ -33,7 +37,7 @@ pub(crate) enum Need {
 /// The contender that the others are compared with.
 pub(crate) const TUNED: &str = "step05";
 
-const ALL: [(&str, &str, Kind); 12] = [
+const ALL: [(&str, &str, Kind); 14] = [
     ("step01", "step01-blocking", Kind::Step(1)),
     ("step02", "step02-single-reactor", Kind::Step(2)),
     ("step03", "step03-multi-reactor", Kind::Step(3)),
@@ -46,6 +50,8 @@ const ALL: [(&str, &str, Kind); 12] = [
     ("nginx", "nginx", Kind::Nginx),
     ("bare-epoll", "bare-epoll", Kind::Bare),
     ("bare-uring", "bare-uring", Kind::Bare),
+    ("function", "own_function", Kind::Function),
+    ("may-function", "peer-may-function", Kind::MayFunction),
 ];
 
 impl Contender {
@@ -79,6 +85,11 @@ impl Contender {
         matches!(self.kind, Kind::Step(_))
     }
 
+    /// Whether the course's own workspace builds it.
+    pub(crate) fn is_ours(&self) -> bool {
+        self.is_step() || self.kind == Kind::Function
+    }
+
     pub(crate) fn takes_workers(&self) -> bool {
         !matches!(self.kind, Kind::Step(1 | 2))
     }
@@ -88,7 +99,10 @@ impl Contender {
     }
 
     pub(crate) fn meets(&self, need: Need) -> bool {
+        let is_function = matches!(self.kind, Kind::Function | Kind::MayFunction);
         match need {
+            Need::Lines => is_function || self.is_step() || self.program == "peer-may",
+            _ if is_function => false,
             Need::Http => true,
             Need::Echo => !matches!(self.kind, Kind::Hyper | Kind::Nginx),
             Need::Chat => self.is_step() || self.program == "peer-tokio",

@@ -66,6 +66,11 @@ pub(crate) fn all() -> Vec<Workload> {
             .shows(Memory, 3, 100).with(idle(15_000)),
         Workload::new("fan-out", "One speaker, whose lines of 64 bytes each go to 1,000 listeners")
             .shows(Cpu, 15, 250).needs(Need::Chat).with(idle(1000)),
+        Workload::new("lines", "256 connections, each sending a short line in a loop")
+            .shows(Cpu, 15, 250).needs(Need::Lines).with(busy(256, Exchange::line("Hello, World!"))),
+        Workload::new("lines-pipelined", "256 connections, each sending 16 lines at a time")
+            .shows(Cpu, 9, 250).needs(Need::Lines)
+            .with(Group::new(256, Exchange::line("Hello, World!"), Pace::Closed(16))),
         Workload::new("paced", "256 connections, asking for 13 bytes 40,000 times a second in all")
             .shows(Cpu, 9, 250).with(Group::new(256, hello(), Pace::Open(40_000.0))),
         Workload::new("idle-10000", "64 busy connections beside 10,000 idle ones")

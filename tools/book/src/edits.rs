@@ -55,7 +55,11 @@ impl Typing {
 }
 
 fn place(names: &[&str]) -> String {
-    let words = names.iter().map(|&name| if name == "use" { "the top of the file" } else { name });
+    let words = names.iter().map(|&name| match name {
+        "use" => "the top of the file",
+        "_" => "an assertion",
+        name => name,
+    });
     Vec::from_iter(words).join(", ")
 }
 

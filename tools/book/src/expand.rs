@@ -56,7 +56,9 @@ impl Expander {
     pub(crate) fn new() -> Result<Self> {
         let folder = repository().join("book/results");
         let mut results = Published::open(&folder.join("results.json"))?;
-        results.add(&folder.join("fan-out.json"))?;
+        for alone in ["fan-out.json", "lines.json"] {
+            results.add(&folder.join(alone))?;
+        }
         Ok(Self { results })
     }
 
@@ -193,7 +195,10 @@ mod tests {
     fn whatever_is_missing_or_stale_fails_the_build() {
         for (page, cause) in [
             ("{{#item step01-blocking/src/socket.rs Socket::write}}", "no item"),
-            ("{{#item step04-coroutines/src/scheduler.rs Core::resume Scheduler::run}}", "split"),
+            (
+                "{{#item step04-coroutines/src/scheduler.rs Core::resume Core::new Core::add}}",
+                "split",
+            ),
             ("{{#patch nowhere}}", "cannot read"),
             ("{{#run pitfalls/emfile-spin 99}}", "no such block"),
             ("{{#table none}}", "no none.md"),

@@ -24,7 +24,7 @@ use nix::sys::socket::Shutdown;
 use step01_blocking::Socket;
 use step02_single_reactor::{Slab, Token};
 
-use super::{Driver, Event, Write, would_block};
+use super::{Driver, Event, Holding, Write, would_block};
 use crate::Tuning;
 use crate::buffer_pool::BufferPool;
 use ring::{Completion, Ring};
@@ -166,14 +166,6 @@ impl Driver for Uring {
         Ok(())
     }
 
-    fn holds_input(&self, token: Token) -> bool {
-        self.connections[token].inbox.is_some()
-    }
-
-    fn holds_output(&self, token: Token) -> bool {
-        self.connections[token].is_sending
-    }
-
     fn write_with(&mut self, token: Token, write: Write) -> io::Result<()> {
         let connection = &mut self.connections[token];
         connection.claim_output()?;
@@ -227,6 +219,21 @@ impl Driver for Uring {
                 return Some(Event::Socket(token));
             }
         }
+    }
+}
+
+impl Holding for Uring {
+    fn holds_input(&self, token: Token) -> bool {
+        self.connections[token].inbox.is_some()
+    }
+
+    fn holds_output(&self, token: Token) -> bool {
+        self.connections[token].is_sending
+    }
+
+    /// `hurry_sends` submits receives too, and one of those may have taken bytes from its socket.
+    fn may_hold_input(&mut self) -> bool {
+        self.ring.has_completions()
     }
 }
 

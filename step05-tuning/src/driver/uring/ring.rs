@@ -258,11 +258,17 @@ impl Ring {
     pub(super) fn received_bytes(&self) -> &[u8] {
         self.lent.provided.bytes()
     }
+
+    pub(super) fn has_completions(&mut self) -> bool {
+        !self.ring.completion().is_empty()
+    }
 }
 
 impl Drop for Ring {
     /// Closing the ring cancels its operations too, but does not wait for that.
     fn drop(&mut self) {
+        // A coroutine may have written its last words as the scheduler shut down.
+        self.hurry_sends();
         let patience = Some(Timespec::from(Duration::from_secs(1)));
         match self.ring.submitter().register_sync_cancel(patience, CancelBuilder::any()) {
             // The kernel may still use the buffers, so we leak them. `NotFound` is no failure: it

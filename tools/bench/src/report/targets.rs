@@ -44,6 +44,8 @@ const TARGETS: &[Target] = {
         target("idle-memory", TUNED, "At most 256 bytes a connection", &[], AtMost(256.0)),
         target("beside-bulk", TUNED, "p99 at most tokio's", &["tokio"], AtMost(1.0)),
         target("fan-out", TUNED, "CPU at most tokio's", &["tokio"], AtMost(1.0)),
+        target("lines", "function", "CPU within 1.1× of the built-in service's", &[TUNED], AtMost(1.1)),
+        target("lines", "function", "CPU below the same function's on may", &["may-function"], Below(1.0)),
         target("keep-alive-256", "step02", "CPU within 1.15× of bare epoll's", &["bare-epoll"], AtMost(1.15)),
         target("keep-alive-256", "step03", "CPU within 1.15× of bare epoll's", &["bare-epoll"], AtMost(1.15)),
     ]

@@ -100,11 +100,12 @@ fn ensure_running(process: &Process, own_paths: [&Path; 2]) -> Result<()> {
 
 fn add_flags(command: &mut Command, contender: &Contender, workload: &Workload, stage: &Stage) {
     command.args(["--listen", ANY_PORT]).args(&contender.flags);
-    if workload.need == Need::Echo {
-        command.args(["--service", "echo"]);
-    } else if workload.need == Need::Chat {
-        command.args(["--service", "chat"]);
-    }
+    match workload.need {
+        Need::Echo => command.args(["--service", "echo"]),
+        Need::Chat => command.args(["--service", "chat"]),
+        Need::Lines => command.args(["--service", "lines"]),
+        Need::Http | Need::Routes => command,
+    };
     // Only where it is used: with files to serve, hyper cannot gather pipelined replies.
     if workload.asks_for_files() {
         command.arg("--root").arg(stage.site());

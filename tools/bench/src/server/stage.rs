@@ -57,12 +57,18 @@ impl Stage {
 
     pub(crate) fn build<'a>(&mut self, wanted: impl Iterator<Item = &'a Contender>) -> Result<()> {
         let (steps, peers): (Vec<_>, Vec<_>) =
-            wanted.filter(|it| it.kind != Kind::Nginx).partition(|it| it.is_step());
+            wanted.filter(|it| it.kind != Kind::Nginx).partition(|it| it.is_ours());
         let built = self.built.insert(Programs::new());
+        let (steps, examples): (Vec<_>, Vec<_>) = steps.into_iter().partition(|it| it.is_step());
         if !steps.is_empty() {
             let packages = steps.iter().flat_map(|step| ["--package", step.program]);
             let mut build = cargo::command(repository());
             built.extend(cargo::build(build.args(["build", "--release"]).args(packages))?);
+        }
+        for example in examples {
+            let mut build = cargo::command(repository());
+            build.args(["build", "--release", "--package", "step05-tuning", "--example"]);
+            built.extend(cargo::build(build.arg(example.program))?);
         }
         if !peers.is_empty() {
             let mut build = cargo::command(&repository().join("peers"));
@@ -79,7 +85,11 @@ impl Stage {
         } else if let Some(built) = &self.built {
             return built.get(name).cloned().context("the peers did not build");
         }
-        let program = if contender.is_step() { steps } else { peers }.join(name);
+        let program = match contender.kind {
+            Kind::Step(_) => steps.join(name),
+            Kind::Function => steps.join("examples").join(name),
+            _ => peers.join(name),
+        };
         ensure!(program.is_file(), "it has not been built");
         Ok(program)
     }

@@ -82,6 +82,24 @@ pub(super) const DEMOS: &[Demo] = &[
             kill -CONT $PID; wait"],
         ..Demo::new("double-wake", Http, double_wake)
     },
+    Demo {
+        story: "A client says nothing until it has been prompted, and then sends a line.",
+        examine: &[
+            r"timeout 1.3 strace -q -e trace=recvfrom,sendto -e status=successful -p $PID & sleep 0.3
+            (sleep 0.7; echo hello; sleep 0.5) | timeout 1.2 nc 127.0.0.1 $PORT >/dev/null; wait",
+        ],
+        ..Demo::new("swallowed-message", Lines, swallowed_message)
+    },
+    Demo {
+        story: "Three clients ask for one printer. The second soon gives up, and the third will wait\n\
+                for an hour.",
+        examine: &[
+            r#"ask() { echo "$1: $(echo "$2" | timeout 3 nc 127.0.0.1 $PORT || echo no answer)"; }
+            ask first 9000 & sleep 0.1; ask second 50 & sleep 0.1; ask third 9000 & wait
+            ask newcomer 50"#,
+        ],
+        ..Demo::new("stale-waiter", Lines, stale_waiter)
+    },
 ];
 
 fn stack_overflow(server: &Server, findings: &mut Findings) -> Outcome {
@@ -128,6 +146,26 @@ fn lock_across_yield(server: &Server, findings: &mut Findings) -> Outcome {
         findings.add(what, either(&ticket), ticket.is_ok());
     }
     findings.hold(clients);
+    Ok(())
+}
+
+fn swallowed_message(server: &Server, findings: &mut Findings) -> Outcome {
+    let mut client = server.connect()?;
+    findings.mention("It receives", either(&line(&client)?));
+    client.send("hello\n")?;
+    let reply = line(&client)?;
+    findings.add("And then", either(&reply), reply.as_deref() == Ok("Echo: hello"));
+    Ok(())
+}
+
+fn stale_waiter(server: &Server, findings: &mut Findings) -> Outcome {
+    let clients = server.while_stopped(|| {
+        Ok([server.ask("9000\n")?, server.ask("50\n")?, server.ask("3600000\n")?])
+    })?;
+    findings.mention("The first receives", either(&line(&clients[0])?));
+    findings.mention("The second receives", either(&line(&clients[1])?));
+    let reply = line(&clients[2])?;
+    findings.add("The third receives", either(&reply), reply.is_ok());
     Ok(())
 }
 

@@ -9,14 +9,14 @@ use nix::libc::{SYS_io_uring_enter, SYS_recvfrom};
 use super::bare;
 
 /// Runs the example, expects it to succeed, and returns what it printed.
-fn output(session: &Session, arguments: &[&str]) -> Outcome<String> {
+pub(super) fn output(session: &Session, arguments: &[&str]) -> Outcome<String> {
     let launch = arguments.iter().fold(bare(session)?, |launch, word| launch.argument(word));
     let process = launch.spawn()?;
     process.expect_exit(0, session.patience())?;
     Ok(process.stdout.finish(session.patience()))
 }
 
-fn expect_text(printed: &str, expected: &str) -> Outcome {
+pub(super) fn expect_text(printed: &str, expected: &str) -> Outcome {
     ensure(
         printed == expected,
         show(expected.as_bytes()),

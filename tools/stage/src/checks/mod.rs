@@ -2,12 +2,14 @@
 //!
 //! A server takes its address as its first argument, and from part 3 on, a number of workers as its
 //! second. `serving.rs` has the checks of what it says, `cost.rs` of what it uses, and
-//! `examples.rs` those of the small programs beside it. `news.rs` has those of the end of part 3.
+//! `examples.rs` those of the small programs beside it. `news.rs` has those of the end of part 3,
+//! and `together.rs` of part 4.
 
 mod cost;
 mod examples;
 mod news;
 mod serving;
+mod together;
 
 use std::ops::RangeInclusive;
 
@@ -79,8 +81,9 @@ type Span = RangeInclusive<&'static str>;
 /// server alone, so they do not check it again.
 #[rustfmt::skip]
 fn table() -> Vec<(Vec<Span>, Trial)> {
-    let from = |first| vec![first..="streams", "waiting"..="stack-pool", "async"..="async"];
-    let late = |first| vec![first..="stack-pool", "async"..="async"];
+    let from = |first| vec![first..="streams", "waiting"..="cores", "edge"..="stack-pool", "async"..="async"];
+    let tuned = || vec!["edge"..="stack-pool", "async"..="async"];
+    let late = |first| [vec![first..="cores"], tuned()].concat();
     let only = |name| vec![name..=name];
     let and = |first: Span, rest: Vec<Span>| [vec![first], rest].concat();
     vec![
@@ -115,7 +118,7 @@ fn table() -> Vec<(Vec<Span>, Trial)> {
         (and("tokens"..="streams", late("sleeps")), trial!(serving::a_newcomer_never_gets_the_reply_of_a_client_who_left,
             "A timer names its connection by descriptor, and the kernel has given that to another.")),
         (and("descriptors"..="streams", late("cores")), trial!(cost::it_rests_while_it_has_no_descriptors,
-            "After EMFILE the client stays in the queue. Wait a moment before accepting again.")),
+            "After EMFILE the client stays in the queue. Wait a moment before accepting again, and let the other clients be served and closed meanwhile.")),
         (vec!["two-loops"..="streams"], trial!(serving::a_job_does_not_hold_up_everyone,
             "All the clients are on one loop, or nothing wakes the other when it is given one.")),
         (and("pool"..="streams", late("cores")), trial!(serving::a_newcomer_goes_to_the_emptiest_worker,
@@ -154,9 +157,17 @@ fn table() -> Vec<(Vec<Span>, Trial)> {
             "A coroutine that suspends goes to the back of the queue, and one that returns does not.").of_example("round_robin")),
         (only("guard-page"), trial!(examples::an_overflow_is_stopped_at_once,
             "Nothing forbids access below the stack, or the guard is at the wrong end.").of_example("overflow")),
-        (vec!["waiting"..="stack-pool"], trial!(cost::each_client_has_a_guarded_stack,
+        (vec!["waiting"..="cores", "edge"..="stack-pool"], trial!(cost::each_client_has_a_guarded_stack,
             "Its clients are not served by coroutines, or their stacks have no guard.")),
-        (late("edge"), trial!(cost::a_request_takes_no_epoll_ctl,
+        (vec!["channels"..="cancel"], trial!(together::the_sender_is_held_back_and_every_number_arrives,
+            "A send must wait for room and wake a receiver, a receive must wake a sender, and so must closing.").of_example("pipeline")),
+        (vec!["locks"..="cancel"], trial!(together::the_lock_goes_to_each_in_turn,
+            "Whoever asks must go behind those who are waiting, and dropping the guard must wake the first of them.").of_example("account")),
+        (vec!["deadlines"..="cancel"], trial!(together::a_timeout_takes_no_message,
+            "The wait needs an alarm for its deadline, and the deadline must end with the timeout.").of_example("patience")),
+        (only("cancel"), trial!(together::a_cancelled_waiter_tidies_up_and_holds_up_nobody,
+            "A wait that fails must leave the line too, and wake the next.").of_example("cancel")),
+        (tuned(), trial!(cost::a_request_takes_no_epoll_ctl,
             "It registers a socket for each wait. Register it once, with EPOLLET.")),
         (only("stack-pool"), trial!(cost::a_client_takes_no_new_stack,
             "A finished coroutine's stack is unmapped, or the pool is never looked in.")),
