@@ -23,7 +23,7 @@ use crate::{Coroutine, CoroutineId, Readiness, StackSource, State};
 /// Socket calls that a coroutine may make before it must let the others run.
 pub const BUDGET: u32 = 8;
 /// Coroutines that may be resumed after a turn, before sockets and timers are looked at.
-const MOST_HANDOVERS: usize = 128;
+const MOST_HANDOVERS: usize = 64;
 
 pub(crate) const OUTSIDE_A_COROUTINE: &str = "this call works only in a coroutine that a scheduler \
     runs: put it inside `step04_coroutines::run(|| ...)`, on the same thread";
@@ -48,8 +48,9 @@ pub(crate) struct Core {
     pub(crate) jobs: JobPool,
     pub(crate) running: Cell<Option<Running>>,
     pub(crate) is_shutting_down: Cell<bool>,
-    /// Whether a channel or a mutex has woken a coroutine in this turn.
+    /// What has happened in this turn, for `run_handovers`.
     pub(crate) has_handover: Cell<bool>,
+    pub(crate) has_spent_budget: Cell<bool>,
     pub(crate) workers: Workers,
     pub(crate) attach: Option<Attach<Waker>>,
 }
@@ -86,6 +87,7 @@ impl Core {
             running: Cell::new(None),
             is_shutting_down: Cell::new(false),
             has_handover: Cell::new(false),
+            has_spent_budget: Cell::new(false),
             workers: Workers::default(),
             attach: None,
         })
@@ -105,11 +107,16 @@ impl Core {
     /// after each would cost several times what the passing does.
     pub(crate) fn run_handovers(&self) {
         let mut allowance = MOST_HANDOVERS;
-        while self.has_handover.take() {
-            let Some(left) = allowance.checked_sub(self.ready.borrow().len()) else { return };
-            allowance = left;
+        while self.has_handover.get() && !self.has_spent_budget.get() {
+            let count = self.ready.borrow().len();
+            if count == 0 || count > allowance {
+                break;
+            }
+            allowance -= count;
             self.run_ready();
         }
+        self.has_handover.set(false);
+        self.has_spent_budget.set(false);
     }
 
     /// Asks the kernel what is ready, and wakes the coroutines that were waiting for it.

@@ -74,6 +74,9 @@ impl Drop for InProgress<'_> {
 #[track_caller]
 pub fn yield_now() -> io::Result<()> {
     let (core, running) = Core::current();
+    if running.budget == 0 {
+        core.has_spent_budget.set(true);
+    }
     Coroutine::suspend()?;
     check_running(&core, running.task)
 }

@@ -126,6 +126,27 @@ fn two_that_pass_messages_for_ever_starve_no_timer_and_seldom_ask_the_kernel() {
 }
 
 #[test]
+fn their_extra_turns_are_not_given_to_one_that_is_busy_with_a_socket() {
+    let calls = Rc::new(Cell::new(0));
+    let theirs = Rc::clone(&calls);
+    let scheduler = Scheduler::new().unwrap().sleep_with(move |readiness, deadline| {
+        assert!(calls.take() <= 2 * BUDGET);
+        readiness.wait(deadline)
+    });
+    let main = || {
+        let (sender, receiver) = channel(1);
+        spawn(move || while sender.send(()).is_ok() {})?;
+        spawn(move || {
+            while spend_budget().is_ok() {
+                theirs.set(theirs.get() + 1);
+            }
+        })?;
+        (0..500).try_for_each(|_| receiver.recv().map(drop))
+    };
+    scheduler.run(main).unwrap().unwrap();
+}
+
+#[test]
 fn plain_threads_and_schedulers_can_all_share_one() {
     const EACH: u64 = 2000;
     let (sender, receiver) = thread_channel(3);
