@@ -124,6 +124,7 @@ pub use worker::{Engine, Worker};
 pub mod driving {
     pub use crate::function::Function;
     pub use crate::port::{Attach, Port};
+    pub use crate::spawn::discard;
     pub use crate::stream::{Endpoint, Search};
 }
 

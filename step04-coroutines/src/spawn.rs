@@ -85,9 +85,12 @@ fn run_to_the_end<T>(body: impl FnOnce() -> T, deliver: impl FnOnce(thread::Resu
     }
 }
 
-pub(crate) fn discard<T>(value: T) {
-    // If dropping `value` panics, we leak the panic's payload. Dropping that could panic too.
-    mem::forget(panic::catch_unwind(AssertUnwindSafe(|| drop(value))));
+/// Drops `value`, and swallows the panic of its destructor, if there is one.
+pub fn discard<T>(value: T) {
+    if let Err(payload) = panic::catch_unwind(AssertUnwindSafe(|| drop(value))) {
+        // Dropping the payload can panic too. We leak that one's, or this might never end.
+        mem::forget(panic::catch_unwind(AssertUnwindSafe(|| drop(payload))));
+    }
 }
 
 /// The right to a coroutine's result. Dropping it lets the coroutine run on.

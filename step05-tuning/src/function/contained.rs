@@ -3,7 +3,9 @@
 use std::panic::{self, AssertUnwindSafe};
 use std::pin::Pin;
 use std::task::{Context, Poll};
-use std::{mem, thread};
+use std::thread;
+
+use step04_coroutines::driving::discard;
 
 /// Gives the future's output, or the payload of its panic.
 pub(super) struct Contained<T>(Option<Pin<Box<dyn Future<Output = T>>>>);
@@ -30,9 +32,4 @@ impl<T> Drop for Contained<T> {
     fn drop(&mut self) {
         discard(self.0.take());
     }
-}
-
-/// If dropping `value` panics, we leak the panic's payload. Dropping that could panic too.
-pub(super) fn discard<T>(value: T) {
-    mem::forget(panic::catch_unwind(AssertUnwindSafe(|| drop(value))));
 }

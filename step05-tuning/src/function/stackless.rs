@@ -10,9 +10,10 @@ use std::{io, mem};
 
 use five_servers_common::warn_rarely;
 use step02_single_reactor::{Timers, Token};
+use step04_coroutines::driving::discard;
 
 use super::async_stream::AsyncStream;
-use super::contained::{Contained, discard};
+use super::contained::Contained;
 use super::port::Ports;
 use crate::connection::Newcomer;
 use crate::reactor::Reactor;

@@ -18,9 +18,10 @@ use std::time::{Duration, Instant};
 
 use step02_single_reactor::{TimerId, deadline_after};
 use step04_coroutines::JoinError;
+use step04_coroutines::driving::discard;
 
 pub use super::async_stream::{AsyncReader, AsyncStream, AsyncWriter};
-use super::contained::{Contained, discard};
+use super::contained::Contained;
 use super::stackless::Shared;
 
 /// Queues `future` to run as a task on this worker.
