@@ -72,8 +72,8 @@ impl Status {
         }
     }
 
-    /// Aborts the connections that are [kept open](ConnectionWaker::keep_open), and returns how many
-    /// of them have yet to close.
+    /// Aborts the connections that are [kept open](ConnectionWaker::keep_open), and returns how
+    /// many of them have yet to close.
     pub fn abort_kept_open(&self) -> usize {
         let mut count = 0;
         for waker in self.0.wakers.lock().unwrap().values() {

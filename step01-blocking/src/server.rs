@@ -52,7 +52,7 @@ impl Server {
         self.listener.address()
     }
 
-    /// Serves until a signal or a stop handle says to stop, and the replies under way have finished.
+    /// Serves until a signal or a stop handle stops it, and the replies under way have finished.
     pub fn run(self) -> io::Result<()> {
         // A thread can block on one thing only, so clients and signals get a thread each.
         let shutdown = thread::scope(|scope| {

@@ -26,8 +26,8 @@ impl Worker {
     /// Begins to connect, and later calls `then` with the result, on this loop. A name is looked up
     /// by the job pool. To reach a worker from one of its services, see [`ConnectionHandle::home`].
     ///
-    /// A shutdown does not stop the tries, and does not wait for them. If the loop ends first, `then`
-    /// is dropped and never called.
+    /// A shutdown does not stop the tries, and does not wait for them. If the loop ends first,
+    /// `then` is dropped and never called.
     ///
     /// ```no_run
     /// use five_servers_common::Echo;

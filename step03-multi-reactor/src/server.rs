@@ -55,7 +55,7 @@ impl Server {
         self.pool.handles()
     }
 
-    /// Serves until a signal or a stop handle says to stop, and the replies under way have finished.
+    /// Serves until a signal or a stop handle stops it, and the replies under way have finished.
     pub fn run(mut self) -> io::Result<()> {
         let mut shutdown = None;
         while !self.main.has_quit && !shutdown.as_ref().is_some_and(Shutdown::is_over) {

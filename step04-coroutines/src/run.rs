@@ -80,8 +80,8 @@ impl Scheduler {
     /// # Errors
     ///
     /// Besides the kernel's errors, `Deadlock`: every coroutine waits, and none for a timer, a
-    /// descriptor or another thread. The message names each, and where it waits. To wait for ever on
-    /// purpose, [`sleep`](crate::sleep) for `Duration::MAX`.
+    /// descriptor or another thread. The message names each, and where it waits. To wait for ever
+    /// on purpose, [`sleep`](crate::sleep) for `Duration::MAX`.
     ///
     /// # Panics
     ///

@@ -103,8 +103,8 @@ impl Core {
         }
     }
 
-    /// Runs a few more short turns, for coroutines that pass things to each other. Asking the kernel
-    /// after each would cost several times what the passing does.
+    /// Runs a few more short turns, for coroutines that pass things to each other. Asking the
+    /// kernel after each would cost several times what the passing does.
     pub(crate) fn run_handovers(&self) {
         let mut allowance = MOST_HANDOVERS;
         while self.has_handover.get() && !self.has_spent_budget.get() {
@@ -190,9 +190,9 @@ impl Core {
     #[allow(unsafe_code)]
     pub(crate) fn add(&self, body: impl FnOnce() + 'static) -> io::Result<Token> {
         let stack = self.stacks.borrow_mut().take()?;
-        // SAFETY: however `run` or `with_own_loop` ends, `Installed` first finishes every coroutine.
-        // Until then this thread destroys no thread-local, within the limits that the crate's
-        // documentation gives.
+        // SAFETY: however `run` or `with_own_loop` ends, `Installed` first finishes every
+        // coroutine. Until then this thread destroys no thread-local, within the limits that the
+        // crate's documentation gives.
         let coroutine = Some(unsafe { Coroutine::new(stack, body) });
         Ok(self.tasks.borrow_mut().insert(Task {
             coroutine,

@@ -103,7 +103,7 @@ impl Server {
         self.listener.address()
     }
 
-    /// Serves until a signal or a stop handle says to stop, and the replies under way have finished.
+    /// Serves until a signal or a stop handle stops it, and the replies under way have finished.
     pub fn run(self) -> io::Result<()> {
         let main = || self.reception.run(self.listener);
         match self.local {

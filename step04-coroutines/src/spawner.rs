@@ -89,8 +89,8 @@ fn spawn_here<T: 'static>(
 }
 
 impl<T> RemoteHandle<T> {
-    /// Waits for the result, in a coroutine or on a plain thread. To keep the handle past a timeout,
-    /// wait with [`first_of`](crate::first_of()) first.
+    /// Waits for the result, in a coroutine or on a plain thread. To keep the handle past a
+    /// timeout, wait with [`first_of`](crate::first_of()) first.
     #[track_caller]
     pub fn join(self) -> Result<T, JoinError> {
         // `recv` may yield first, and so fail though the result is there.
@@ -99,7 +99,8 @@ impl<T> RemoteHandle<T> {
         result.unwrap_or(Err(JoinError::CannotWait(LoopGone.into())))
     }
 
-    /// As [`JoinHandle::cancel`](crate::JoinHandle::cancel), once its scheduler has had the message.
+    /// As [`JoinHandle::cancel`](crate::JoinHandle::cancel), once its scheduler has had the
+    /// message.
     pub fn cancel(&self) {
         let task = Arc::clone(&self.task);
         let _ = self.home.run(move || {

@@ -27,8 +27,8 @@ use crate::task_state::Limits;
 /// # Ok::<(), std::io::Error>(())
 /// ```
 ///
-/// A read, a write, a send, a receive or a lock that fails in this way has done nothing. A call that
-/// is made of several, such as `read_exact` or `write_all`, may have done some of them.
+/// A read, a write, a send, a receive or a lock that fails in this way has done nothing. A call
+/// that is made of several, such as `read_exact` or `write_all`, may have done some of them.
 ///
 /// # Panics
 ///
@@ -39,8 +39,8 @@ pub fn timeout<T>(limit: Duration, body: impl FnOnce() -> T) -> T {
     within(|limits| limits.deadline = limits.shorten(deadline), body)
 }
 
-/// Calls `body`, whose waits ignore cancellation and the timeouts outside it. It is for cleaning up,
-/// so put a [`timeout`] inside. The scheduler's shutdown still ends its waits.
+/// Calls `body`, whose waits ignore cancellation and the timeouts outside it. It is for cleaning
+/// up, so put a [`timeout`] inside. The scheduler's shutdown still ends its waits.
 ///
 /// # Panics
 ///

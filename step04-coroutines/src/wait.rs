@@ -1,7 +1,7 @@
 //! Calls that look as if they block. Each suspends only the coroutine that makes it.
 //!
-//! They all fail once the scheduler is [`ShuttingDown`], once the coroutine is [`Cancelled`] or past
-//! a timeout, and while it is unwinding. They all panic outside a coroutine.
+//! They all fail once the scheduler is [`ShuttingDown`], once the coroutine is [`Cancelled`] or
+//! past a timeout, and while it is unwinding. They all panic outside a coroutine.
 
 use std::io::{self, ErrorKind};
 use std::os::fd::AsFd;

@@ -142,7 +142,7 @@ impl Server {
         self.main.listeners.first().address()
     }
 
-    /// Serves until a signal or a stop handle says to stop, and the replies under way have finished.
+    /// Serves until a signal or a stop handle stops it, and the replies under way have finished.
     pub fn run(self) -> io::Result<()> {
         match self.local {
             Some(worker) => run_together(worker, self.main),

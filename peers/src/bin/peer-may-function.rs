@@ -37,7 +37,8 @@ fn echo_lines(stream: TcpStream) -> io::Result<()> {
 }
 
 fn spawn(body: impl FnOnce() + Send + 'static) -> io::Result<()> {
-    // SAFETY: no coroutine here holds a thread-local across a wait, and each has a few small frames.
+    // SAFETY: no coroutine here holds a thread-local across a wait, and each has a few small
+    // frames.
     unsafe { coroutine::Builder::new().spawn(body) }.map(drop)
 }
 

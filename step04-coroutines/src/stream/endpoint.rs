@@ -1,8 +1,8 @@
-//! The rules of one connection that a function serves: when it is idle, when a shutdown ends it, and
-//! how it closes.
+//! The rules of one connection that a function serves: when it is idle, when a shutdown ends it,
+//! and how it closes.
 //!
-//! Nothing here waits, so that step 5's `async` streams can share it. A call that cannot go on fails
-//! with `WouldBlock`.
+//! Nothing here waits, so that step 5's `async` streams can share it. A call that cannot go on
+//! fails with `WouldBlock`.
 
 use std::cell::{Cell, RefCell};
 use std::io::{self, ErrorKind};
@@ -50,14 +50,16 @@ impl<W> Endpoint<W> {
     ) -> io::Result<Self> {
         let socket = new_socket(peer)?;
         nix::sys::socket::setsockopt(&socket, nix::sys::socket::sockopt::TcpNoDelay, &true)?;
-        // This comes first, because epoll reports a hang-up for a socket that is not yet connecting.
+        // This comes first, because epoll reports a hang-up for a socket that is not yet
+        // connecting.
         match try_connect(&socket, peer) {
             Err(error) if error.kind() != ErrorKind::WouldBlock => Err(error),
             _ => Ok(Self::new(attach(socket.into())?, peer, None)),
         }
     }
 
-    /// One whose socket is in `port` already. A client has a `ticket`, and its server's idle timeout.
+    /// One whose socket is in `port` already. A client has a `ticket`, and its server's idle
+    /// timeout.
     pub fn new(port: Box<dyn Port<W>>, peer: SocketAddr, ticket: Option<Ticket>) -> Self {
         let timeout = ticket.as_ref().and_then(|ticket| ticket.server().idle_timeout());
         Self {
@@ -123,7 +125,8 @@ impl<W> Endpoint<W> {
         Ok(count)
     }
 
-    /// A peer may reply, and close without reading. Our write then fails, and its reply is still there.
+    /// A peer may reply, and close without reading. Our write then fails, and its reply is still
+    /// there.
     fn salvage(&self, input: &mut Buffer) -> Option<usize> {
         if self.failure.get() == Some(ErrorKind::TimedOut) {
             return None;
@@ -157,7 +160,8 @@ impl<W> Endpoint<W> {
         Ok(())
     }
 
-    /// Call this, then `end_output`, then `linger`. It sees to it that closing cannot take for ever.
+    /// Call this, then `end_output`, then `linger`. It sees to it that closing cannot take for
+    /// ever.
     pub fn begin_closing(&self) {
         self.set_idle_timeout(
             self.server().and_then(Status::idle_timeout).unwrap_or(CLOSING_TIMEOUT),

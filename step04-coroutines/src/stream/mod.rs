@@ -29,7 +29,8 @@ use waiting::{Open, retry};
 /// stopped moving for the server's idle timeout (10 s for a connection that we made).
 ///
 /// Once a client's connection has made no progress for `--idle-timeout`, its calls fail with
-/// `TimedOut`, for good. For a limit that you can carry on after, use [`timeout`](crate::timeout()).
+/// `TimedOut`, for good. For a limit that you can carry on after, use
+/// [`timeout`](crate::timeout()).
 ///
 /// When the server is stopping, [`wait_for_message`](Self::wait_for_message) returns false. For a
 /// function that never calls that, we take it that a client which has been answered is between
@@ -62,8 +63,9 @@ impl Stream {
     }
 
     /// Waits for the first byte of the next message, and takes nothing. False means that there will
-    /// be none: the peer has sent end of file, or the server is stopping. Once you have called this,
-    /// a shutdown lets any other read go on waiting, so a message that has begun gets the grace.
+    /// be none: the peer has sent end of file, or the server is stopping. Once you have called
+    /// this, a shutdown lets any other read go on waiting, so a message that has begun gets the
+    /// grace.
     #[track_caller]
     pub fn wait_for_message(&mut self) -> io::Result<bool> {
         self.reader.wait_for_message()

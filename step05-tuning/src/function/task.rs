@@ -1,9 +1,9 @@
-//! What the function of [`Server::start_async`](crate::Server::start_async) can use: streams, tasks,
-//! timers and the job pool.
+//! What the function of [`Server::start_async`](crate::Server::start_async) can use: streams,
+//! tasks, timers and the job pool.
 //!
-//! A task stays on its worker, so it need not be `Send`. Any future that needs no runtime of its own
-//! works here, such as another crate's channel, and may be woken from any thread. Tasks that are left
-//! when the server ends are dropped. These functions all panic outside a task.
+//! A task stays on its worker, so it need not be `Send`. Any future that needs no runtime of its
+//! own works here, such as another crate's channel, and may be woken from any thread. Tasks that
+//! are left when the server ends are dropped. These functions all panic outside a task.
 
 use std::cell::{Cell, RefCell};
 use std::future::poll_fn;
