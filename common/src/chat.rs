@@ -100,7 +100,8 @@ impl Service for Chat {
     }
 
     fn advance(&mut self, input: &mut Buffer, output: &mut Buffer) -> Next {
-        let (Some(name), lines) = (self.name, self.whole_lines(input)) else { return Next::Close };
+        let Some(name) = self.name else { return Next::Close };
+        let lines = self.whole_lines(input);
         let mut room = self.room.lock().unwrap();
         if !room.catch_up(name, output) {
             return Next::Again;

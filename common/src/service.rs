@@ -107,7 +107,7 @@ impl Service for Box<dyn Service> {
 ///
 /// The server first sends all the output, then does what is asked, and only then calls the service
 /// again. That one rule keeps replies in order, and stops the server reading from a client that
-/// does not read.
+/// does not read. Only [`ConnectionWaker::read_while_sending`] lifts it.
 #[derive(Debug)]
 pub enum Next {
     /// Wait for more input, or for a [`ConnectionWaker`] if the service has one.

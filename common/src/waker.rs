@@ -111,7 +111,7 @@ impl ConnectionWaker {
 
     /// Says that a reply is under way. Asking to read usually closes a connection whose input has
     /// ended, or whose server is stopping. While this is true, it waits instead, and if it is then
-    /// idle for too long, it is reset. So it is at the end of the grace period.
+    /// idle for too long, it is reset. It is also reset when the grace period ends.
     pub fn keep_open(&self, is_kept_open: bool) {
         self.change(|settings| settings.is_kept_open = is_kept_open);
     }

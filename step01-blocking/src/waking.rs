@@ -58,6 +58,7 @@ impl<B: Bell> Waking<B> {
         let mut new_bell = None;
         let wait = session
             .begin_wait(|| socket.addresses(), || Ok(new_bell.insert(B::new()?).ringer()))?;
+        // A new service has a new bell, or none if it took no waker.
         if new_bell.is_some() || session.waker().is_none() {
             self.0 = new_bell.zip(session.waker().cloned());
         }
@@ -80,7 +81,7 @@ impl<B: Bell> Waking<B> {
                 if receive_now(socket, session)? {
                     return Ok(());
                 }
-                *interest.get_or_insert(PollFlags::POLLIN) |= PollFlags::POLLIN;
+                interest = Some(interest.unwrap_or(PollFlags::empty()) | PollFlags::POLLIN);
             } else if wait.watches_for_reset {
                 socket.check_connected()?;
                 interest = Some(PollFlags::empty());

@@ -9,7 +9,7 @@
 //! 5. `slab.rs` and `timers.rs`: the two data structures underneath.
 //! 6. `outside.rs`: writing to a connection, or closing it, without its service. Step 3 needs that.
 //! 7. `event_loop/waking.rs` and `wake_queue.rs`: a connection that waits for more than its client.
-//! 8. `connector.rs` and `target.rs`: making a connection. These last two can be left for later.
+//! 8. `connector.rs` and `target.rs`: making a connection. Items 7 and 8 can be left for later.
 
 mod acceptor;
 mod any_server;

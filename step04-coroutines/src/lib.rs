@@ -10,13 +10,14 @@
 //! 3. `scheduler.rs`, `readiness.rs` and `run.rs`: which coroutine runs next.
 //! 4. `wait.rs`: calls that look as if they block.
 //! 5. `transport.rs`, `worker.rs`, `reception.rs` and `server.rs`: step 1's `serve`, unchanged, on
-//!    all this.
+//!    all this. `bell.rs` is for a service that has a waker.
 //! 6. `spawn.rs`, `net.rs`, `local.rs` and `blocking.rs`: the rest of a small runtime.
-//! 7. [`sync`]: channels and a mutex. `timeout.rs`, `first_of.rs` and `scope.rs`: giving up a wait.
-//! 8. `function.rs` and `stream/`: a server from a plain function. `spawner.rs` and `remote.rs`:
-//!    reaching another worker.
+//! 7. [`sync`]: channels and a mutex. `task_state.rs`, `timeout.rs`, `errors.rs`, `first_of.rs` and
+//!    `scope.rs`: giving up a wait.
+//! 8. `function.rs`, `stream/` and `port.rs`: a server from a plain function. `spawner.rs` and
+//!    `remote.rs`: reaching another worker.
 //! 9. `overflow.rs`, `deadlock.rs` and `valgrind.rs`: finding out what went wrong.
-//! 10. `own_loop.rs` and `port.rs`: running the scheduler from another loop. Step 5 needs that.
+//! 10. `own_loop.rs`: running the scheduler from another loop. Step 5 needs that.
 //!
 //! The runtime's files depend on each other in one direction: `run.rs` on `spawn.rs`, that on
 //! `wait.rs` and `local.rs`, and they on `scheduler.rs`.

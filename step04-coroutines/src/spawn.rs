@@ -88,7 +88,7 @@ fn run_to_the_end<T>(body: impl FnOnce() -> T, deliver: impl FnOnce(thread::Resu
 /// Drops `value`, and swallows the panic of its destructor, if there is one.
 pub fn discard<T>(value: T) {
     if let Err(payload) = panic::catch_unwind(AssertUnwindSafe(|| drop(value))) {
-        // Dropping the payload can panic too. We leak that one's, or this might never end.
+        // Dropping the payload can panic too. We leak that second payload, which could do the same.
         mem::forget(panic::catch_unwind(AssertUnwindSafe(|| drop(payload))));
     }
 }

@@ -1,5 +1,6 @@
 //! A deadline for all the waits of a piece of code, and a shelter from deadlines and cancellation.
 
+use std::mem;
 use std::time::Duration;
 
 use step02_single_reactor::{Token, deadline_after};
@@ -73,8 +74,7 @@ struct Restore<'a> {
 impl Drop for Restore<'_> {
     fn drop(&mut self) {
         let limits = &mut self.core.tasks.borrow_mut()[self.task].limits;
-        std::mem::swap(limits, &mut self.outer);
         // A cancellation that came meanwhile still holds.
-        limits.is_cancelled = self.outer.is_cancelled;
+        *limits = Limits { is_cancelled: limits.is_cancelled, ..mem::take(&mut self.outer) };
     }
 }

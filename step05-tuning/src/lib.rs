@@ -19,9 +19,10 @@
 //! - Cores: `reuse_port.rs` and `pinning.rs`.
 //!
 //! `stackless/` takes the place of 2 and 5, with `async` and `await`. `reactor.rs` and `waiters.rs`
-//! hold what a thread's connections share. `woken.rs`, and each file called `waking.rs`, are for
-//! connections that wait for more than their client. `any_step.rs` starts any of the five servers,
-//! for a program of your own, and `function/` serves clients with a function in place of a service.
+//! hold what a thread's connections share, and `scheduling.rs` sets up step 4's scheduler.
+//! `woken.rs`, and each file called `waking.rs`, are for connections that wait for more than their
+//! client. `any_step.rs` starts any of the five servers, for a program of your own, and `function/`
+//! serves clients with a function in place of a service.
 
 mod any_server;
 mod any_step;

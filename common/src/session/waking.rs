@@ -1,8 +1,8 @@
 //! A session whose service waits for more than its client, or is handing over to another.
 //!
-//! Both need something of the server, so both go by one road. `advance` asks to read, and the
-//! server sees that the session [is wakeable](Session::is_wakeable). In place of a plain read, it
-//! then does this:
+//! Both need something of the server, so the server handles them alike. `advance` asks to read, and
+//! the server sees that the session [is wakeable](Session::is_wakeable). In place of a plain read,
+//! it then does this:
 //!
 //! 1. Call [`Session::begin_wait`].
 //! 2. Sleep until the bell rings, or until what [`Session::wait`] asks for.

@@ -92,7 +92,8 @@ impl Connection {
         matches!(self.state, State::Reading | State::Suspended) && self.session.wait().is_some()
     }
 
-    /// Sends what a wait has to. Returns true if the event is of no further concern.
+    /// Sends the held output. Returns true if the event may be only the hang-up that follows our
+    /// end of file.
     pub(crate) fn takes_event_for_news(&mut self) -> io::Result<bool> {
         self.send_held_output()?;
         Ok(self.session.has_ended_output() && self.interest().is_empty())

@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use step02_single_reactor::Token;
 
-use super::reach::{OneThread, Reach, Sharing, Wake};
+use super::reach::{HandOver, OneThread, Reach, Sharing};
 use crate::remote::Remote;
 use crate::scheduler::{Core, Waker, is_in_coroutine};
 use crate::wait::spend_budget;
@@ -80,7 +80,7 @@ impl From<Waker> for AnyWaker {
     }
 }
 
-impl Wake for AnyWaker {
+impl HandOver for AnyWaker {
     fn hand_over(self) {
         match self.0 {
             Waiter::Thread(thread) => thread.unpark(),

@@ -2,8 +2,8 @@
 //! thread.
 //!
 //! Each comes in two kinds. [`OneThread`] is for the coroutines of one scheduler. It takes no lock,
-//! and a deadlock on it is reported. [`AnyThread`] can also be shared with other schedulers, and
-//! with plain threads, which it blocks.
+//! and [`run`](crate::run()) can report a deadlock on it. [`AnyThread`] can also be shared with
+//! other schedulers, and with plain threads, which it blocks.
 
 mod any_thread;
 mod channel;

@@ -3,7 +3,7 @@
 use std::io;
 use std::ops::{Deref, DerefMut};
 
-use super::reach::Wake;
+use super::reach::HandOver;
 use super::wait_queue::{Place, WaitQueue};
 use super::{AnyThread, OneThread, Reach};
 

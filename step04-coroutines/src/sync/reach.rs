@@ -14,7 +14,7 @@ pub trait Reach: Sharing {}
 #[allow(unreachable_pub)]
 pub trait Sharing: 'static {
     type Guarded<S>;
-    type Waker: Wake + From<Waker>;
+    type Waker: HandOver + From<Waker>;
 
     fn guard<S>(state: S) -> Self::Guarded<S>;
 
@@ -31,8 +31,9 @@ pub trait Sharing: 'static {
     }
 }
 
+/// Wakes a waiter, and asks for the extra turns of `run_handovers`.
 #[allow(unreachable_pub)]
-pub trait Wake {
+pub trait HandOver {
     fn hand_over(self);
 }
 
@@ -63,7 +64,7 @@ impl Sharing for OneThread {
     }
 }
 
-impl Wake for Waker {
+impl HandOver for Waker {
     #[inline]
     fn hand_over(self) {
         if let Some(core) = Core::find() {

@@ -12,7 +12,7 @@ pub struct SendError<T> {
     pub cause: io::Error,
 }
 
-/// It leaves out the message, so that any can be sent.
+/// It leaves out the message, so that `T` need not be `Debug`.
 impl<T> fmt::Debug for SendError<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("SendError").field("cause", &self.cause).finish_non_exhaustive()

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::reach::Wake;
+use super::reach::HandOver;
 use crate::{Coroutine, CoroutineId};
 
 /// A place in a [`WaitQueue`]. A waiter keeps it if it is woken and has to wait again.
@@ -18,7 +18,7 @@ pub(super) struct WaitQueue<W> {
     observers: BTreeMap<Option<CoroutineId>, W>,
 }
 
-impl<W: Wake> WaitQueue<W> {
+impl<W: HandOver> WaitQueue<W> {
     pub(super) fn new() -> Self {
         Self { waiters: BTreeMap::new(), places_given: 0, observers: BTreeMap::new() }
     }

@@ -67,10 +67,21 @@ impl Engine {
     }
 
     pub(crate) fn serve(self, services: ServiceFactory) -> Running {
-        self.run(|options| options.start(services))
+        self.launch(|options| options.start(services))
     }
 
+    /// A server that must have ended by the end of the test. LeakSanitizer cannot see what the
+    /// suspended stacks of one that is still running point to.
     pub(crate) fn run(
+        self,
+        start: impl FnOnce(AnyStep) -> io::Result<Box<dyn AnyServer>> + Send + 'static,
+    ) -> Running {
+        let mut running = self.launch(start);
+        running.must_end = true;
+        running
+    }
+
+    fn launch(
         self,
         start: impl FnOnce(AnyStep) -> io::Result<Box<dyn AnyServer>> + Send + 'static,
     ) -> Running {
@@ -81,7 +92,7 @@ impl Engine {
             server.run().unwrap();
         });
         let (address, stop) = started.recv().unwrap();
-        Running { address, stop, thread }
+        Running { address, stop, thread, must_end: false }
     }
 }
 
@@ -90,6 +101,7 @@ pub(crate) struct Running {
     address: SocketAddr,
     pub(crate) stop: StopHandle,
     thread: JoinHandle<()>,
+    must_end: bool,
 }
 
 impl Running {
@@ -107,5 +119,8 @@ impl Running {
 impl Drop for Running {
     fn drop(&mut self) {
         self.stop.stop();
+        if self.must_end && !thread::panicking() {
+            self.expect_to_end();
+        }
     }
 }

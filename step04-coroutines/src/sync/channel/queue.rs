@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use crate::scheduler::Waker;
 use crate::sync::SendError;
-use crate::sync::reach::{Reach, Wake};
+use crate::sync::reach::{HandOver, Reach};
 use crate::sync::wait_queue::{Place, WaitQueue};
 
 pub(super) struct Queue<T, R: Reach>(Arc<R::Guarded<State<T, R::Waker>>>);
@@ -31,7 +31,7 @@ pub(super) enum End {
     Receiving,
 }
 
-impl<T, W: Wake> State<T, W> {
+impl<T, W: HandOver> State<T, W> {
     fn is_ready(&self, end: End) -> bool {
         match end {
             End::Sending => self.is_closed || self.messages.len() < self.capacity,
