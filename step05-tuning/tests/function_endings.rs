@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use engines::{Engine, on_every_stackful_engine};
 use five_servers_examples::{exchange, expect, send, wait_until};
-use step04_coroutines::{Stream, first_of, sleep};
+use step04_coroutines::{Stream, first_of, scope, sleep};
 
 const A_WHILE: Duration = Duration::from_millis(300);
 
@@ -108,5 +108,27 @@ fn a_plain_read_after_first_of_still_ends_at_a_shutdown() {
         exchange(&client, "x", "1");
         server.stop.stop();
         assert_eq!(io::read_to_string(client).unwrap(), "stopped");
+    });
+}
+
+#[test]
+fn a_shutdown_does_not_end_a_read_while_the_other_half_is_replying() {
+    on_every_stackful_engine(|engine| {
+        let server = engine.serve_function(|stream| {
+            let (mut reader, mut writer) = stream.split();
+            scope(|scope| {
+                scope.spawn(move || {
+                    write!(writer, "begun ")?;
+                    sleep(2 * A_WHILE)?;
+                    write!(writer, "and finished")?;
+                    writer.end_output()
+                })?;
+                io::copy(&mut reader, &mut io::sink()).map(drop)
+            })
+        });
+        let client = server.connect();
+        expect(&client, "begun ");
+        server.stop.stop();
+        assert_eq!(io::read_to_string(client).unwrap(), "and finished");
     });
 }

@@ -125,9 +125,11 @@ fn a_shutdown_closes_those_between_messages_and_finishes_a_message_that_has_begu
 #[test]
 fn a_function_that_only_reads_and_writes_is_stopped_gracefully_too() {
     on_every_stackful_engine(|engine| {
-        let server = engine.serve_function(|stream| {
-            let (reader, mut writer) = stream.split();
-            reader.lines().try_for_each(|line| write!(writer, "<{}>", line?))
+        let server = engine.serve_function(|mut stream| {
+            while let Some(line) = (&mut stream).lines().next() {
+                write!(stream, "<{}>", line?)?;
+            }
+            Ok(())
         });
         let [idle, begun, behind] = [(); 3].map(|()| server.connect());
         exchange(&idle, "x\n", "<x>");

@@ -36,8 +36,8 @@ pub struct Endpoint<W> {
     has_output_ended: Cell<bool>,
     /// Whether bytes have come since any were last sent.
     owes_a_reply: Cell<bool>,
-    /// Whether the function says where its messages begin.
-    marks_messages: Cell<bool>,
+    /// Whether a shutdown may end a plain read, by judging from `owes_a_reply`.
+    may_guess: Cell<bool>,
     /// The kernel reports a reset only once, and after that an ordinary end of file.
     failure: Cell<Option<ErrorKind>>,
 }
@@ -71,7 +71,7 @@ impl<W> Endpoint<W> {
             has_input_ended: Cell::new(false),
             has_output_ended: Cell::new(false),
             owes_a_reply: Cell::new(false),
-            marks_messages: Cell::new(false),
+            may_guess: Cell::new(true),
             failure: Cell::new(None),
         }
     }
@@ -84,7 +84,7 @@ impl<W> Endpoint<W> {
     /// Adds to `input`, and returns how much. Zero is end of file.
     pub fn receive(&self, input: &mut Buffer) -> io::Result<usize> {
         let is_between_messages =
-            !self.marks_messages.get() && !self.owes_a_reply.get() && input.is_empty();
+            self.may_guess.get() && !self.owes_a_reply.get() && input.is_empty();
         match self.receive_regardless(input) {
             // Not end of file, which could make half a message pass for a whole one.
             Err(error) if is_between_messages && self.may_stop(&error) => {
@@ -94,9 +94,14 @@ impl<W> Endpoint<W> {
         }
     }
 
+    /// From now on, a shutdown does not end `receive`.
+    pub fn stop_guessing(&self) {
+        self.may_guess.set(false);
+    }
+
     /// Fetches the start of a message into an empty `input`. False means that there will be none.
     pub fn receive_message(&self, input: &mut Buffer) -> io::Result<bool> {
-        self.marks_messages.set(true);
+        self.stop_guessing();
         self.look_for_message(input)
     }
 

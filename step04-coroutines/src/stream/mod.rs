@@ -33,8 +33,9 @@ use waiting::{Open, retry};
 /// [`timeout`](crate::timeout()).
 ///
 /// When the server is stopping, [`wait_for_message`](Self::wait_for_message) returns false. For a
-/// function that never calls that, we take it that a client which has been answered is between
-/// messages, and a read that would wait for it fails with `ConnectionAborted`.
+/// function that never calls that, we guess: a client that has been answered, or has sent nothing,
+/// is between messages, and a read that would wait for it fails with `ConnectionAborted`. After a
+/// [`split`](Self::split) there is no guessing, and a plain read waits as long as the grace lasts.
 pub struct Stream {
     reader: Reader,
     writer: Writer,
@@ -100,6 +101,8 @@ impl Stream {
     /// Its two halves, so that one coroutine can read while another writes. The connection closes
     /// when both have been dropped.
     pub fn split(self) -> (Reader, Writer) {
+        // A reply may now be under way while the reader waits.
+        self.endpoint().stop_guessing();
         (self.reader, self.writer)
     }
 

@@ -18,7 +18,8 @@ use super::task::{sleep, spawn_blocking, wait};
 /// A TCP connection. It behaves as step 4's [`Stream`](step04_coroutines::Stream) does, and each
 /// method is described there. Dropping a call's future loses nothing, except for `write_all`.
 ///
-/// Its halves are its fields, so two tasks can have one each.
+/// Its halves are its fields, so two tasks can have one each. It therefore counts as split: at a
+/// shutdown `wait_for_message` returns false, and any other read waits as long as the grace lasts.
 #[non_exhaustive]
 pub struct AsyncStream {
     /// The reading half.
@@ -75,6 +76,7 @@ impl AsyncStream {
     }
 
     pub(super) fn new(endpoint: Endpoint<Waker>) -> Self {
+        endpoint.stop_guessing();
         let open = Rc::new(Open(Rc::new(Budgeted { endpoint, budget: Cell::new(BUDGET) })));
         let reader = AsyncReader { open: Rc::clone(&open), input: Buffer::new() };
         Self { reader, writer: AsyncWriter { open } }

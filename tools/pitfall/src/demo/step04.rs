@@ -152,6 +152,8 @@ fn lock_across_yield(server: &Server, findings: &mut Findings) -> Outcome {
 fn swallowed_message(server: &Server, findings: &mut Findings) -> Outcome {
     let mut client = server.connect()?;
     findings.mention("It receives", either(&line(&client)?));
+    // Any sooner, and the second reader could find it at its first try.
+    server.settle()?;
     client.send("hello\n")?;
     let reply = line(&client)?;
     findings.add("And then", either(&reply), reply.as_deref() == Ok("Echo: hello"));
