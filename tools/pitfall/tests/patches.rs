@@ -38,7 +38,8 @@ fn every_mistake_in_a_server_has_a_guard_that_exists() {
         let exists = match &guard {
             Some(Guard::Check(check)) => five_servers_check::find(check).is_some(),
             Some(Guard::Test(test)) => {
-                let (file, function) = test.split_once("::").unwrap();
+                let (file, function) = test.rsplit_once("::").unwrap();
+                let file = file.replace("::", "/");
                 read(&format!("{}/tests/{file}.rs", step.package))
                     .contains(&format!("fn {function}("))
             }
