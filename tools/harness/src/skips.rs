@@ -49,7 +49,11 @@ pub fn tool(name: &str) -> Option<Command> {
 #[track_caller]
 pub fn has_io_uring() -> bool {
     let Some(obstacle) = io_uring_obstacle() else { return true };
-    skip(&obstacle);
+    if env::var_os("FIVE_SERVERS_EMULATED").is_some() {
+        skip("it is running under emulation, which has no io_uring");
+    } else {
+        skip(&obstacle);
+    }
     false
 }
 
