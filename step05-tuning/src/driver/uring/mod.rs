@@ -339,10 +339,11 @@ impl Entry {
     }
 }
 
-/// Moves received bytes into `input`, and returns how many. Behind an unfinished message go only as
-/// many as a read would bring, because that is all the room that the session has asked for.
+/// Moves received bytes into `input`, and returns how many. Behind an unfinished message, or from a
+/// large inbox, go only as many as a read would bring. The session must ask for any more room, and
+/// can be refused.
 fn hand_over(inbox: &mut Buffer, input: &mut Buffer) -> io::Result<usize> {
-    if input.is_empty() {
+    if input.is_empty() && inbox.len() <= BULK {
         mem::swap(input, inbox);
         return Ok(input.len());
     }

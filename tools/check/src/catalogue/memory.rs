@@ -122,7 +122,12 @@ fn replies_that_nobody_reads_stay_within_the_budget(server: &Server) -> Outcome 
 
 fn lines_past_the_budget_get_an_error(server: &Server) -> Outcome {
     let mut clients = server.crowd(40)?;
-    clients.iter_mut().try_for_each(|client| client.send("x".repeat(60 * KIB)))?;
+    server.settle()?;
+    // Each arrives whole, so a ring fetches it with no need for a second read.
+    for client in &mut clients {
+        server.while_stopped(|| client.send("x".repeat(60 * KIB)))?;
+        server.settle()?;
+    }
     server.note("40 clients each sent 60 KiB of a line");
     let mut refused = None;
     eventually(server.session.patience(), || {
