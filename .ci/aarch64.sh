@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Runs the context switch's tests for AArch64 under qemu-user, in debug and optimised. With --all, it
-# builds the five steps, and also runs every ladder and an echo exchange with step 4's server.
+# Runs the context switch's tests for AArch64 under qemu-user. With --all, it runs them optimised too,
+# and adds every ladder, the tests of channels and functions, and an echo exchange with step 4's server.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source .ci/install.sh
@@ -24,4 +24,6 @@ if [[ ${1:-} == --all ]]; then
     tests+=(--test={diagnosis,examples,ladder,net,together,functions,function_endings,async_functions})
 fi
 cargo test "${cross[@]}" "${tests[@]}"
-cargo test "${cross[@]}" "${tests[@]}" --config "$OPTIMISE_STEP_4"
+if [[ ${1:-} == --all ]]; then
+    cargo test "${cross[@]}" "${tests[@]}" --config "$OPTIMISE_STEP_4"
+fi
