@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
+use std::sync::Arc;
 
 use crate::Buffer;
 use crate::memory::ORDINARY_MESSAGE;
@@ -11,16 +12,33 @@ use crate::memory::ORDINARY_MESSAGE;
 const CHUNK: usize = 64 * 1024;
 
 /// An open file, and the bytes of it that the client has been promised.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct FileRange {
-    file: File,
+    file: Arc<File>,
     rest: Range<u64>,
 }
 
 impl FileRange {
     /// The bytes of `file` at the offsets in `range`.
     pub fn new(file: File, range: Range<u64>) -> Self {
+        Self::shared(Arc::new(file), range)
+    }
+
+    /// The same, for a file that others are reading too. A range never moves the file's position.
+    pub fn shared(file: Arc<File>, range: Range<u64>) -> Self {
         Self { file, rest: range }
+    }
+
+    /// The file, and the offsets that are left.
+    pub fn parts(&self) -> (&Arc<File>, Range<u64>) {
+        (&self.file, self.rest.clone())
+    }
+
+    /// Takes up to `most` bytes off the front, as a range of their own.
+    pub fn take_front(&mut self, most: u64) -> Self {
+        let start = self.rest.start;
+        self.rest.start += self.len().min(most);
+        Self::shared(Arc::clone(&self.file), start..self.rest.start)
     }
 
     /// How many bytes are left.

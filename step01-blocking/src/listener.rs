@@ -49,7 +49,12 @@ impl Client {
     /// A socket that has been connected in some other way.
     pub fn new(socket: Socket) -> io::Result<Self> {
         let (peer, local) = socket.addresses()?;
-        Ok(Self { socket, peer, local })
+        Ok(Self::between(socket, peer, local))
+    }
+
+    /// The same, when its addresses are known.
+    pub fn between(socket: Socket, peer: SocketAddr, local: SocketAddr) -> Self {
+        Self { socket, peer, local }
     }
 }
 

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use five_servers_common::{Job, JobOutcome};
 use step02_single_reactor::{Token, deadline_after};
+use step03_multi_reactor::JobPool;
 
 use crate::scheduler::Core;
 use crate::wait::{check_running, wait};
@@ -37,15 +38,21 @@ pub fn spawn_blocking<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
 ) -> io::Result<T> {
     // The pool drops its queue when its last clone goes, so the queued work holds a clone.
-    let pool = Core::current().0.jobs.clone();
-    run_on_pool(None, move || {
+    let pool = own_pool();
+    run_on_pool(&pool.clone(), None, move || {
         let _pool = pool;
         work()
     })
 }
 
 #[track_caller]
+fn own_pool() -> JobPool {
+    Core::current().0.jobs.clone()
+}
+
+#[track_caller]
 fn run_on_pool<T: Send + 'static>(
+    pool: &JobPool,
     check_client: Option<CheckClient>,
     work: impl FnOnce() -> T + Send + 'static,
 ) -> io::Result<T> {
@@ -63,8 +70,8 @@ fn run_on_pool<T: Send + 'static>(
     };
     let lifeline = Arc::new(());
     let submitted = match check_client {
-        Some(_) => core.jobs.submit_for(Arc::downgrade(&lifeline), work),
-        None => core.jobs.submit(work),
+        Some(_) => pool.submit_for(Arc::downgrade(&lifeline), work),
+        None => pool.submit(work),
     };
     submitted.map_err(|full| io::Error::new(ErrorKind::ResourceBusy, full))?;
 
@@ -92,7 +99,7 @@ fn run_on_pool<T: Send + 'static>(
 /// [`spawn_blocking`], for a service's job. One that is still queued when the server ends is
 /// dropped, since its client has been cut off.
 pub fn run_job(job: Job) -> io::Result<JobOutcome> {
-    refused_if_full(run_on_pool(None, || job.run()))
+    refused_if_full(run_on_pool(&own_pool(), None, || job.run()))
 }
 
 /// [`run_job`], for as long as `check_client` succeeds. Its first error ends the wait, and the job
@@ -101,7 +108,16 @@ pub fn run_job_while(
     job: Job,
     check_client: impl Fn() -> io::Result<()>,
 ) -> io::Result<JobOutcome> {
-    refused_if_full(run_on_pool(Some(&check_client), || job.run()))
+    run_job_on(&own_pool(), job, check_client)
+}
+
+/// [`run_job_while`], on a pool other than the scheduler's.
+pub fn run_job_on(
+    pool: &JobPool,
+    job: Job,
+    check_client: impl Fn() -> io::Result<()>,
+) -> io::Result<JobOutcome> {
+    refused_if_full(run_on_pool(pool, Some(&check_client), || job.run()))
 }
 
 fn refused_if_full(outcome: io::Result<JobOutcome>) -> io::Result<JobOutcome> {

@@ -97,7 +97,7 @@ mod valgrind;
 mod wait;
 mod worker;
 
-pub use blocking::{CLIENT_CHECK_INTERVAL, run_job, run_job_while, spawn_blocking};
+pub use blocking::{CLIENT_CHECK_INTERVAL, run_job, run_job_on, run_job_while, spawn_blocking};
 pub use coroutine::{Coroutine, State, Unwinding};
 pub use errors::{Cancelled, ShuttingDown};
 pub use first_of::{Waitable, first_of};

@@ -3,23 +3,23 @@
 //! Nothing here waits. A call that cannot finish says why, and is made again later. Waiting is the
 //! one thing that the two kinds of coroutine do differently.
 
+mod download;
 mod waking;
 
 use std::io::{self, ErrorKind};
 use std::net::SocketAddr;
 use std::time::Instant;
 
-use five_servers_common::{
-    Buffer, ConnectionWaker, FileRange, Next, ServiceFactory, Session, Ticket,
-};
+use five_servers_common::{Buffer, ConnectionWaker, Next, ServiceFactory, Session, Ticket};
 use nix::sys::socket::Shutdown;
 use step01_blocking::{Clock, IdleClock, report_stall};
 use step02_single_reactor::Token;
 use step04_coroutines::{BUDGET, Direction};
 
 use crate::driver::would_block;
+use crate::gather_writes;
 use crate::reactor::Reactor;
-use crate::{gather_writes, sendfile};
+pub(crate) use download::Download;
 
 /// How far a call has got.
 pub(crate) enum Progress<T> {
@@ -39,7 +39,7 @@ pub(crate) struct Newcomer {
 }
 
 pub(crate) struct Connection<'a> {
-    reactor: &'a Reactor,
+    pub(crate) reactor: &'a Reactor,
     pub(crate) token: Token,
     pub(crate) idle: IdleClock,
     /// Calls left before it must let the others run. Step 4's scheduler counts them for a stack,
@@ -85,7 +85,7 @@ impl<'a> Connection<'a> {
         let (reactor, token) = (self.reactor, self.token);
         self.attempt(Direction::Read, |_| {
             reactor.buffers.equip(input);
-            let received = reactor.driver().receive(token, input);
+            let received = reactor.receive(token, input);
             // A server that is stopping does not wait for a request that has not begun.
             let may_stop = reactor.server.is_stopping() && would_block(&received);
             if may_stop && reactor.is_between_requests(token, input) { Ok(0) } else { received }
@@ -108,33 +108,14 @@ impl<'a> Connection<'a> {
         output: &mut Buffer,
         next: Option<&Next>,
     ) -> io::Result<Progress<()>> {
+        if !matches!(next, Some(Next::SendFile(_))) {
+            self.reactor.turns.note_quick_reply();
+        }
         // With no budget left for what follows, that would not come until the next turn.
         let more_follows = self.reactor.setup.tuning.gather_writes
             && self.budget > 1
             && next.is_some_and(|next| gather_writes::can_share_a_packet(output, next));
         self.attempt(Direction::Write, |this| this.send_all(output, more_follows))
-    }
-
-    /// Sends `file`, and lets the other connections run after each piece of it.
-    pub(crate) fn send_file(
-        &mut self,
-        file: &mut FileRange,
-        output: &mut Buffer,
-    ) -> io::Result<Progress<()>> {
-        let progress = self.attempt(Direction::Write, |this| {
-            // If `output` is not empty, it holds the rest of a piece that the last call copied.
-            if output.is_empty() && !file.is_empty() {
-                this.send_or_copy_piece(file, output)?;
-            }
-            this.send_all(output, false)
-        })?;
-        match progress {
-            Progress::Done(()) if !file.is_empty() => {
-                self.budget = BUDGET;
-                Ok(Progress::Yield)
-            }
-            progress => Ok(progress),
-        }
     }
 
     /// Sends end of file.
@@ -201,16 +182,5 @@ impl<'a> Connection<'a> {
             }
         }
         Ok(())
-    }
-
-    fn send_or_copy_piece(&self, file: &mut FileRange, output: &mut Buffer) -> io::Result<()> {
-        if self.reactor.setup.tuning.sendfile {
-            let mut driver = self.reactor.driver();
-            match driver.write_with(self.token, &mut |socket| sendfile::send_some(socket, file)) {
-                Err(error) if error.kind() == ErrorKind::Unsupported => {}
-                sent => return sent,
-            }
-        }
-        file.copy_chunk(output)
     }
 }

@@ -16,8 +16,8 @@ const LARGEST_GATHERED_OUTPUT: usize = 32 * 1024;
 /// Beside a larger file, one packet more costs next to nothing.
 const LARGEST_GATHERED_FILE: u64 = 128 * 1024;
 
-/// Whether `next` is sure to send something at once. If it did not, the kernel would keep `output`
-/// waiting for 200 ms.
+/// Whether `next` is sure to send something, with no wait but the disk's. If it did not, the kernel
+/// would keep `output` waiting for 200 ms.
 pub(crate) fn can_share_a_packet(output: &Buffer, next: &Next) -> bool {
     let more_follows = match next {
         Next::SendFile(file) => (1..=LARGEST_GATHERED_FILE).contains(&file.len()),

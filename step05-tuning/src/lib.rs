@@ -13,9 +13,11 @@
 //! Then `server.rs` starts all that up, and `options.rs` has the switches. Each optimisation can be
 //! read alone:
 //!
-//! - Fewer system calls: `edge.rs`, `skip_reads.rs` and `uring/` in `driver/`, against `level.rs`.
+//! - Fewer system calls: `edge.rs`, `skip_reads.rs` and `uring/` in `driver/`, against `level.rs`;
+//!   and `lean_accept.rs`.
 //! - Less memory: `parking.rs`, `stack_pool.rs`, `light_guards.rs` and `buffer_pool.rs`.
 //! - Fewer copies and packets: `sendfile.rs` and `gather_writes.rs`.
+//! - Files: `cache.rs` and `disk.rs` in `files/`, and `short_turns.rs`.
 //! - Cores: `reuse_port.rs` and `pinning.rs`.
 //!
 //! `stackless/` takes the place of 2 and 5, with `async` and `await`. `reactor.rs` and `waiters.rs`
@@ -29,8 +31,10 @@ mod any_step;
 mod buffer_pool;
 mod connection;
 mod driver;
+mod files;
 mod function;
 mod gather_writes;
+mod lean_accept;
 #[allow(unsafe_code)]
 mod light_guards;
 mod options;
@@ -42,6 +46,7 @@ mod reuse_port;
 mod scheduling;
 mod sendfile;
 mod server;
+mod short_turns;
 mod stack_pool;
 mod stackful;
 mod stackless;

@@ -1,4 +1,4 @@
-//! The switches. The defaults are the combination that measures best.
+//! The switches. A default must cost a client nothing in throughput or latency.
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Arg, ArgAction, Args, ValueEnum};
@@ -24,8 +24,8 @@ pub struct Tuning {
     #[arg(long, on_or_off = "on")]
     pub skip_reads: bool,
 
-    /// On io_uring, waits briefly for a fuller batch when under load
-    #[arg(long, on_or_off = "on")]
+    /// On io_uring and under load, delays replies to save CPU
+    #[arg(long, on_or_off = "off")]
     pub batch_wait: bool,
 
     /// Keeps the stacks of finished coroutines for new ones
@@ -52,9 +52,25 @@ pub struct Tuning {
     #[arg(long, on_or_off = "on")]
     pub sendfile: bool,
 
+    /// Keeps files open, and reads a small one once for a whole turn; never stale
+    #[arg(long, on_or_off = "on")]
+    pub file_cache: bool,
+
+    /// Has other threads wait for a file that is not in memory
+    #[arg(long, on_or_off = "on")]
+    pub disk_pool: bool,
+
+    /// Sends a file in smaller pieces while others want quick replies
+    #[arg(long, on_or_off = "on")]
+    pub short_turns: bool,
+
     /// Sends a reply in one packet with the file or the end of file that follows it
     #[arg(long, on_or_off = "on")]
     pub gather_writes: bool,
+
+    /// Accepts clients with fewer system calls, where each worker has a listener of its own
+    #[arg(long, on_or_off = "on")]
+    pub lean_accept: bool,
 
     /// Gives each worker a listener of its own, unless a balancer is given
     #[arg(long, on_or_off = "on")]

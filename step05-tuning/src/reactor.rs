@@ -5,7 +5,7 @@ use std::io;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use five_servers_common::{Buffer, ServiceFactory, Session, Status};
+use five_servers_common::{Buffer, Job, ServiceFactory, Session, Status};
 use step01_blocking::{IdleClock, Socket};
 use step02_single_reactor::Token;
 use step03_multi_reactor::{JobPool, LoopHandle};
@@ -15,7 +15,9 @@ use step04_coroutines::driving::Function;
 use crate::Tuning;
 use crate::buffer_pool::BufferPool;
 use crate::driver::{self, Driver, Event};
+use crate::files::Files;
 use crate::function::AsyncFunction;
+use crate::short_turns::Turns;
 use crate::worker::Worker;
 
 /// What every worker is given.
@@ -25,7 +27,14 @@ pub(crate) struct Setup {
     pub(crate) program: Program,
     pub(crate) workers: Workers,
     pub(crate) jobs: JobPool,
+    pub(crate) disk_jobs: JobPool,
     pub(crate) idle_timeout: Duration,
+}
+
+impl Setup {
+    pub(crate) fn pool_for(&self, job: &Job) -> &JobPool {
+        if job.is_for_disk() { &self.disk_jobs } else { &self.jobs }
+    }
 }
 
 /// What serves each client.
@@ -39,6 +48,8 @@ pub(crate) enum Program {
 pub(crate) struct Reactor {
     driver: Box<RefCell<dyn Driver>>,
     pub(crate) buffers: Rc<BufferPool>,
+    pub(crate) files: Rc<Files>,
+    pub(crate) turns: Turns,
     pub(crate) setup: Setup,
     pub(crate) server: Status,
     pub(crate) home: LoopHandle<Worker>,
@@ -48,7 +59,9 @@ impl Reactor {
     pub(crate) fn new(setup: Setup, server: &Status, home: LoopHandle<Worker>) -> io::Result<Self> {
         let buffers = Rc::new(BufferPool::new(setup.tuning.buffer_size, setup.tuning.buffer_pool));
         let driver = driver::open(&setup.tuning, &buffers)?;
-        Ok(Self { driver, buffers, setup, server: server.clone(), home })
+        let files = Rc::new(Files::new(&setup.tuning, server));
+        let turns = Turns::new(setup.tuning.short_turns);
+        Ok(Self { driver, buffers, files, turns, setup, server: server.clone(), home })
     }
 
     /// Borrows the driver. Let go of it before any coroutine runs or waits.
@@ -58,6 +71,18 @@ impl Reactor {
 
     pub(crate) fn socket(&self, token: Token) -> Ref<'_, Socket> {
         Ref::map(self.driver.borrow(), |driver| driver.socket(token))
+    }
+
+    /// The driver's `receive`, for a service. Input that the driver does not hold already comes
+    /// straight from the kernel, and may be newer than what is known of any file.
+    pub(crate) fn receive(&self, token: Token, input: &mut Buffer) -> io::Result<usize> {
+        let mut driver = self.driver();
+        let was_held = driver.holds_input(token);
+        let count = driver.receive(token, input)?;
+        if !was_held {
+            self.files.forget_looks();
+        }
+        Ok(count)
     }
 
     /// The driver's next event. The borrow ends here, and not at the end of the caller's loop.

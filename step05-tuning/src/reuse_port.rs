@@ -8,13 +8,15 @@ use std::os::fd::AsFd;
 use std::sync::Arc;
 use std::time::Instant;
 
-use five_servers_common::Status;
+use five_servers_common::http::FileSource;
 use five_servers_common::options::ServerOptions;
 use nix::sys::socket::{SockFlag, setsockopt, sockopt};
 use step01_blocking::{Client, Listener, back_off};
 use step02_single_reactor::accept_batch;
 
 use crate::driver::{Driver, Event};
+use crate::lean_accept;
+use crate::reactor::Reactor;
 
 /// `count` listeners on one port.
 pub(crate) fn bind_many(options: &ServerOptions, count: usize) -> io::Result<Vec<Listener>> {
@@ -57,12 +59,17 @@ impl OwnListener {
     }
 
     /// Accepts the clients that are waiting.
-    pub(crate) fn accept(&mut self, server: &Status) -> Vec<Client> {
+    pub(crate) fn accept(&mut self, reactor: &Reactor) -> Vec<Client> {
         let mut clients = Vec::new();
+        let is_lean = reactor.setup.tuning.lean_accept;
+        let accept_batch = if is_lean { lean_accept::accept_batch } else { accept_batch };
         self.watch_at = match accept_batch(&self.listener, &mut clients) {
             Ok(()) => Some(Instant::now()),
-            Err(_) if server.is_stopping() => None,
-            Err(error) => Some(Instant::now() + back_off(&error)),
+            Err(_) if reactor.server.is_stopping() => None,
+            Err(error) => {
+                reactor.files.close_all();
+                Some(Instant::now() + back_off(&error))
+            }
         };
         clients
     }

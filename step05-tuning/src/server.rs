@@ -14,6 +14,7 @@ use step03_multi_reactor::{EventLoopPool, JobPool, Loop, LoopHandle, WorkerOptio
 use step04_coroutines::driving::Function;
 use step04_coroutines::{Reception, Spawner, Stream, start};
 
+use crate::files::disk;
 use crate::function::AsyncFunction;
 use crate::reactor::{Program, Setup};
 use crate::reuse_port::OwnListener;
@@ -112,9 +113,15 @@ impl Server {
         tuning: &Tuning,
         program: Program,
     ) -> io::Result<Self> {
-        let (tuning, idle_timeout, jobs) =
-            (tuning.clone(), options.idle_timeout, JobPool::default());
-        let setup = Setup { tuning, program, workers: Default::default(), jobs, idle_timeout };
+        let idle_timeout = options.idle_timeout;
+        let setup = Setup {
+            tuning: tuning.clone(),
+            program,
+            workers: Default::default(),
+            jobs: JobPool::default(),
+            disk_jobs: disk::new_pool(),
+            idle_timeout,
+        };
 
         let listeners = bind_listeners(options, workers, &setup.tuning)?;
         let signals = StopSignals::catch(EfdFlags::EFD_NONBLOCK)?;

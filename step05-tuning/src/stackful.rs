@@ -16,7 +16,7 @@ use step01_blocking::{Clock, Transport, answer, linger, serve};
 use step02_single_reactor::Token;
 use step04_coroutines::{Scheduler, Waker, start, wait, wake_all, yield_now};
 
-use crate::connection::{Connection, Newcomer, Progress};
+use crate::connection::{Connection, Download, Newcomer, Progress};
 use crate::parking::{Parked, Parking};
 use crate::reactor::{Reactor, sooner};
 use crate::scheduling::{SchedulerEvents, new_scheduler};
@@ -265,8 +265,12 @@ impl Transport for Suspending<'_> {
         self.retry(|connection| connection.flush(output, Some(next)))
     }
 
-    fn send_file(&mut self, mut file: FileRange, output: &mut Buffer) -> io::Result<()> {
-        self.retry(|connection| connection.send_file(&mut file, output))
+    fn send_file(&mut self, file: FileRange, output: &mut Buffer) -> io::Result<()> {
+        let mut download = Download::new(file);
+        while let Some(fetch) = self.retry(|it| it.send_file(&mut download, output))? {
+            self.run_job(fetch)?;
+        }
+        Ok(())
     }
 
     fn end_output(&mut self) -> io::Result<()> {
@@ -278,7 +282,8 @@ impl Transport for Suspending<'_> {
     }
 
     fn run_job(&mut self, job: Job) -> io::Result<JobOutcome> {
-        step04_coroutines::run_job_while(job, || self.connection.check_connected())
+        let pool = self.connection.reactor.setup.pool_for(&job);
+        step04_coroutines::run_job_on(pool, job, || self.connection.check_connected())
     }
 
     fn wait_for_news(&mut self, session: &mut Session, clock: Clock) -> io::Result<()> {

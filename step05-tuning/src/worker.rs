@@ -9,7 +9,7 @@ use std::os::fd::AsFd;
 use std::rc::Rc;
 use std::time::Instant;
 
-use five_servers_common::{Ticket, warn_rarely};
+use five_servers_common::{Ticket, http, warn_rarely};
 use step01_blocking::Client;
 use step02_single_reactor::Token;
 use step03_multi_reactor::{Loop, LoopHandle, Mailbox, Seat, Task, run_task};
@@ -97,6 +97,10 @@ impl Worker {
     }
 
     pub(crate) fn turn_until_quit(&mut self) -> io::Result<()> {
+        // A function does its own reading, so the cache could not know when a request had arrived.
+        if let Program::Services(_) = self.reactor.setup.program {
+            http::use_file_source(&self.reactor.files);
+        }
         while !self.has_quit {
             self.turn()?;
         }
@@ -134,7 +138,11 @@ impl Worker {
             let end_of_pause = listener.watch_unless_paused(&mut *driver)?;
             deadline = sooner(deadline, end_of_pause);
         }
-        self.seat.load.while_asleep(|| driver.wait(deadline))
+        self.reactor.turns.end_turn();
+        let deadline = sooner(deadline, self.reactor.files.close_expired());
+        self.seat.load.while_asleep(|| driver.wait(deadline))?;
+        self.reactor.files.forget_looks();
+        Ok(())
     }
 
     fn run_tasks(&mut self) -> io::Result<()> {
@@ -146,13 +154,14 @@ impl Worker {
 
     fn accept_clients(&mut self) {
         let Some(listener) = &mut self.listener else { return };
-        for client in listener.accept(&self.reactor.server) {
+        for client in listener.accept(&self.reactor) {
             self.adopt(client, self.seat.status.admit());
         }
     }
 
     fn try_adopt(&mut self, client: Client, ticket: Ticket) -> io::Result<()> {
         let Client { socket, peer, local, .. } = client;
+        self.reactor.files.make_way();
         let token = self.reactor.driver().attach(socket)?;
         let started = self.coroutines.serve(Newcomer { token, ticket, peer, local });
         if started.is_err() {

@@ -80,22 +80,29 @@ fn skip_reads() {
     assert_eq!(calls_per_request("--io edge --skip-reads off", SYS_recvfrom), 2);
 }
 
+/// The most completions that it waits for, after a burst of requests.
+fn most_waited_for(flags: &str) -> Option<u64> {
+    observe(&format!("--workers 0 --io uring{flags}"), SYS_io_uring_enter, |server, spy| {
+        let mut crowd = server.served_crowd(CLIENTS)?;
+        server.while_stopped(|| crowd.iter_mut().try_for_each(Client::send_ping))?;
+        crowd.iter_mut().try_for_each(Client::expect_pong)?;
+        Ok(spy.calls().iter().map(|&[_, _, min_complete, ..]| min_complete).max())
+    })
+}
+
 #[test]
 fn batch_wait() {
-    if !has_kernel([6, 12]) || !has_io_uring() {
-        return;
+    if has_kernel([6, 12]) && has_io_uring() {
+        assert!(most_waited_for(" --batch-wait on") > Some(1));
+        assert_eq!(most_waited_for(" --batch-wait off"), Some(1));
     }
-    let most_waited_for = |switch| {
-        let flags = format!("--workers 0 --io uring --batch-wait {switch}");
-        observe(&flags, SYS_io_uring_enter, |server, spy| {
-            let mut crowd = server.served_crowd(CLIENTS)?;
-            server.while_stopped(|| crowd.iter_mut().try_for_each(Client::send_ping))?;
-            crowd.iter_mut().try_for_each(Client::expect_pong)?;
-            Ok(spy.calls().iter().map(|&[_, _, min_complete, ..]| min_complete).max())
-        })
-    };
-    assert!(most_waited_for("on") > Some(1));
-    assert_eq!(most_waited_for("off"), Some(1));
+}
+
+#[test]
+fn by_default_no_request_waits_for_another() {
+    if has_io_uring() {
+        assert_eq!(most_waited_for(""), Some(1));
+    }
 }
 
 #[test]
@@ -195,6 +202,69 @@ fn sendfile() {
         })
     };
     assert_eq!((calls("--sendfile on"), calls("--sendfile off")), (1, 0));
+}
+
+#[test]
+fn file_cache() {
+    const REQUESTS: usize = 20;
+    let opens = |flags| {
+        observe(flags, libc::SYS_openat2, |server, spy| {
+            let mut client = server.connect()?;
+            for _ in 0..REQUESTS {
+                client.send(get("/guide/index.html"))?;
+                client.expect_ok("guide/index.html")?;
+            }
+            Ok(spy.calls().len())
+        })
+    };
+    assert!(opens("--disk-pool off --file-cache on") < REQUESTS / 2);
+    assert!(opens("--disk-pool off --file-cache off") >= REQUESTS);
+}
+
+/// `disk.rs` has what happens when a read is refused.
+#[test]
+fn disk_pool() {
+    let refuses_to_wait = |flags| {
+        observe(flags, libc::SYS_preadv2, |server, spy| {
+            download_a_leaflet(server)?;
+            Ok(spy.calls().iter().any(|&[.., flags]| flags == libc::RWF_NOWAIT as u64))
+        })
+    };
+    assert!(refuses_to_wait("--disk-pool on") && !refuses_to_wait("--disk-pool off"));
+}
+
+#[test]
+fn short_turns() {
+    let largest_piece = |switch, other_request: &str| {
+        observe(&format!("--workers 0 --short-turns {switch}"), SYS_sendfile, |server, spy| {
+            let [mut other, mut downloader] = [server.connect()?, server.connect()?];
+            server.settle()?;
+            server.while_stopped(|| {
+                other.send(get(other_request))?;
+                downloader.send(get("/medium.bin"))
+            })?;
+            other.expect_status(&[200])?;
+            downloader.expect_status(&[200])?;
+            let length = spy.calls().iter().map(|&[_, _, _, length, ..]| length).max().unwrap();
+            Ok(length as usize / KIB)
+        })
+    };
+    assert_eq!(largest_piece("on", "/plaintext"), 128);
+    assert_eq!(largest_piece("on", "/leaflet.bin"), 1024, "another download does not count");
+    assert_eq!(largest_piece("off", "/plaintext"), 1024);
+}
+
+#[test]
+fn lean_accept() {
+    let calls_for_a_client = |switch, call| {
+        observe(&format!("--workers 0 --lean-accept {switch}"), call, |server, spy| {
+            let _client = server.served_client()?;
+            Ok(spy.calls().len())
+        })
+    };
+    let calls = [libc::SYS_accept4, libc::SYS_getpeername];
+    assert_eq!(calls.map(|call| calls_for_a_client("on", call)), [1, 0]);
+    assert_eq!(calls.map(|call| calls_for_a_client("off", call)), [2, 1]);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 //! `service.rs` is the [`Service`](crate::Service). It finds where each request ends with
 //! `head.rs`, `body.rs` and `chunked.rs`, gives a [`Request`] to the handler, and writes its
 //! [`Response`]. `routes.rs` and `files.rs` are the handler that the five servers use.
-//! `stream.rs` sends a body that is still being made.
+//! `stream.rs` sends a body that is still being made, and `source.rs` is for step 5's file cache.
 //!
 //! A handler of your own runs on any of the five:
 //!
@@ -31,6 +31,7 @@ mod response;
 mod root;
 mod routes;
 mod service;
+mod source;
 mod stream;
 mod target;
 
@@ -40,8 +41,9 @@ pub use request::Request;
 pub use response::Response;
 pub use routes::Routes;
 pub use service::Http;
+pub use source::{AsOf, FileSource, Found, LARGEST_INLINE_FILE, Site, use_file_source};
 
-use crate::ServiceFactory;
+use crate::{Job, ServiceFactory};
 
 /// Turns a request into a response. A closure from `&Request` to `Response` is one.
 ///
@@ -50,6 +52,19 @@ use crate::ServiceFactory;
 pub trait Handler: Send + Sync + 'static {
     /// Answers one request. `HEAD` arrives as it is, and the body of its response is left out.
     fn handle(&self, request: &Request) -> Response;
+
+    /// For a request with no body, the server calls this *in place of* `handle`. So if you write
+    /// your own, it must make every check that `handle` makes.
+    ///
+    /// `Err` is no failure. It is a job that spares `handle` a wait, such as fetching a file from
+    /// the disk. The server runs that if it can, and then calls `handle`.
+    ///
+    /// On step 5, the `try_handle` of [`Routes`] may give a file as it was when the request arrived.
+    /// If your handler changes files, have it call their `handle` instead, which looks again.
+    #[inline]
+    fn try_handle(&self, request: &Request) -> Result<Response, Job> {
+        Ok(self.handle(request))
+    }
 }
 
 impl<F: Fn(&Request) -> Response + Send + Sync + 'static> Handler for F {

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt::Display;
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::Request;
@@ -28,6 +29,8 @@ pub(super) type MakeService = Box<dyn FnOnce() -> Box<dyn Service> + Send>;
 
 pub(super) enum Body {
     Bytes(Cow<'static, [u8]>),
+    /// A small file, which other responses may be sending too.
+    Shared(Arc<[u8]>),
     File(FileRange),
     Stream(Feed),
     /// There is no body. The connection passes to this service.
@@ -62,6 +65,10 @@ impl Response {
         bytes: impl Into<Cow<'static, [u8]>>,
     ) -> Self {
         Self::typed(media_type.into(), Body::Bytes(bytes.into()))
+    }
+
+    pub(super) fn shared(media_type: Cow<'static, str>, bytes: Arc<[u8]>) -> Self {
+        Self::new(media_type, Body::Shared(bytes))
     }
 
     /// Part of a file, of the given media type.

@@ -2,6 +2,7 @@
 
 use std::io::{self, ErrorKind};
 use std::path::{self, Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, RwLock};
 use std::time::{Duration, Instant};
 
@@ -14,6 +15,8 @@ const TRUSTED_FOR: Duration = Duration::from_millis(10);
 
 #[derive(Debug)]
 pub(super) struct Root {
+    /// No other root has it.
+    pub(super) id: usize,
     path: PathBuf,
     opened: RwLock<Opened>,
 }
@@ -28,9 +31,10 @@ struct Opened {
 
 impl Root {
     pub(super) fn new(path: &Path) -> io::Result<Self> {
+        static ROOTS: AtomicUsize = AtomicUsize::new(0);
         let folder = Dir::open_ambient_dir(path, ambient_authority())?;
         let opened = RwLock::new(Opened { folder: Arc::new(folder), at: Instant::now() });
-        Ok(Self { path: path::absolute(path)?, opened })
+        Ok(Self { id: ROOTS.fetch_add(1, Ordering::Relaxed), path: path::absolute(path)?, opened })
     }
 
     /// Opens a path beneath the root.
@@ -48,15 +52,27 @@ impl Root {
         self.latest().folder.open_with(path, options)
     }
 
+    /// The folder, as it was a moment ago at most. `None` if it cannot be opened now.
+    pub(super) fn folder(&self) -> Option<Arc<Dir>> {
+        let opened = self.latest();
+        if opened.at.elapsed() < TRUSTED_FOR {
+            return Some(opened.folder);
+        }
+        drop(opened);
+        self.open_folder_again().then(|| self.latest().folder)
+    }
+
     /// A clone, so that the lock is not held while a slow disk opens a file.
     fn latest(&self) -> Opened {
         self.opened.read().unwrap().clone()
     }
 
-    /// If there is no folder at the path just now, we keep the one that we have.
-    fn open_folder_again(&self) {
-        if let Ok(folder) = Dir::open_ambient_dir(&self.path, ambient_authority()) {
-            *self.opened.write().unwrap() = Opened { folder: Arc::new(folder), at: Instant::now() };
-        }
+    /// If there is no folder at the path just now, we keep the one that we have, and return false.
+    fn open_folder_again(&self) -> bool {
+        let Ok(folder) = Dir::open_ambient_dir(&self.path, ambient_authority()) else {
+            return false;
+        };
+        *self.opened.write().unwrap() = Opened { folder: Arc::new(folder), at: Instant::now() };
+        true
     }
 }

@@ -4,11 +4,11 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 use std::{hint, io, thread};
 
-use super::files::Files;
+use super::files::{Caller, Files};
 use super::head::parse_digits;
 use super::refusal::Refusal;
 use super::{Handler, Request, Response};
-use crate::memory;
+use crate::{Job, memory};
 
 const MOST_MILLISECONDS: u64 = 10_000;
 const MOST_MICROSECONDS: u64 = 1_000;
@@ -24,11 +24,10 @@ impl Routes {
     pub fn with_files(root: impl AsRef<Path>) -> io::Result<Self> {
         Ok(Self { files: Some(Files::open(root.as_ref())?) })
     }
-}
 
-impl Handler for Routes {
-    fn handle(&self, request: &Request) -> Response {
-        match (request.path(), &self.files) {
+    #[inline]
+    fn route(&self, request: &Request, caller: Caller) -> Result<Response, Job> {
+        Ok(match (request.path(), &self.files) {
             _ if !is_known(request.method()) => Response::error(501, "no such method"),
             ("/plaintext", _) | ("/", None) => get(request, || Response::text("Hello, World!")),
             ("/echo", _) => echo(request),
@@ -36,9 +35,22 @@ impl Handler for Routes {
             ("/spin", _) => get(request, || with_number(request, "us", MOST_MICROSECONDS, spin)),
             ("/job", _) => get(request, || with_number(request, "ms", MOST_MILLISECONDS, job)),
             ("/stats", _) => get(request, || stats(request)),
-            (_, Some(files)) => get(request, || files.serve(request)),
+            (_, Some(files)) if is_get_or_head(request) => {
+                apply_conditions(request, files.serve(request, caller)?)
+            }
+            (_, Some(_)) => needs_get_or_head(),
             (_, None) => Response::error(404, "no such route; to serve files, give --root"),
-        }
+        })
+    }
+}
+
+impl Handler for Routes {
+    fn handle(&self, request: &Request) -> Response {
+        self.route(request, Caller::Anyone).expect("only the server is given a job")
+    }
+
+    fn try_handle(&self, request: &Request) -> Result<Response, Job> {
+        self.route(request, Caller::Server)
     }
 }
 
@@ -47,10 +59,15 @@ fn is_known(method: &str) -> bool {
 }
 
 fn get(request: &Request, route: impl FnOnce() -> Response) -> Response {
-    match request.method() {
-        "GET" | "HEAD" => apply_conditions(request, route()),
-        _ => Response::error(405, "this path takes GET or HEAD").with_header("Allow", "GET, HEAD"),
-    }
+    if is_get_or_head(request) { apply_conditions(request, route()) } else { needs_get_or_head() }
+}
+
+fn is_get_or_head(request: &Request) -> bool {
+    matches!(request.method(), "GET" | "HEAD")
+}
+
+fn needs_get_or_head() -> Response {
+    Response::error(405, "this path takes GET or HEAD").with_header("Allow", "GET, HEAD")
 }
 
 /// RFC 9110, section 13. We give out no entity tags, so `*` is the only one that matches. Nor do we

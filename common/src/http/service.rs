@@ -35,6 +35,8 @@ enum State {
     },
     /// The head is whole, and the body is not.
     Body(Box<Incoming>),
+    /// The request is still in the input, while the job that `try_handle` asked for is run.
+    Preparing,
     /// Waiting for a job, whose result is the response.
     Job(Reply),
     /// This response is to be written next.
@@ -54,6 +56,13 @@ struct Reply {
     head_only: bool,
     is_1_1: bool,
     persistence: Persistence,
+}
+
+impl Reply {
+    fn to(head: &Head) -> Self {
+        let Head { method, is_1_1, persistence, .. } = *head;
+        Self { head_only: method == "HEAD", is_1_1, persistence }
+    }
 }
 
 impl<H: Handler> Http<H> {
@@ -89,6 +98,20 @@ impl<H: Handler> Http<H> {
             output.append(b"HTTP/1.1 100 Continue\r\n\r\n");
         }
         match head.framing {
+            Framing::Length(0) => {
+                match self.handler.try_handle(&Request::new(&head, &[], self.server.as_ref())) {
+                    Ok(response) => {
+                        let end = head.length;
+                        let next = self.respond(Reply::to(&head), response, &input[end..], output);
+                        input.consume(end);
+                        Ok(next)
+                    }
+                    Err(job) => {
+                        self.state = State::Preparing;
+                        Ok(Next::Run(job))
+                    }
+                }
+            }
             Framing::Length(length) if head.length + length <= input.len() => {
                 let end = head.length + length;
                 let next = self.answer(&head, &input[head.length..end], &input[end..], output);
@@ -123,9 +146,15 @@ impl<H: Handler> Http<H> {
     /// `behind` is the input that follows this request.
     fn answer(&mut self, head: &Head, body: &[u8], behind: &[u8], output: &mut Buffer) -> Next {
         let response = self.handler.handle(&Request::new(head, body, self.server.as_ref()));
-        let Head { method, is_1_1, persistence, .. } = *head;
-        let reply = Reply { head_only: method == "HEAD", is_1_1, persistence };
-        self.respond(reply, response, behind, output)
+        self.respond(Reply::to(head), response, behind, output)
+    }
+
+    fn answer_prepared(&mut self, input: &mut Buffer, output: &mut Buffer) -> Next {
+        let (next, end) = with_head(input, |head| {
+            (self.answer(head, &[], &input[head.length..], output), head.length)
+        });
+        input.consume(end);
+        next
     }
 
     fn refuse(&mut self, refusal: Refusal, input: &mut Buffer, output: &mut Buffer) -> Next {
@@ -142,6 +171,7 @@ impl<H: Handler> Service for Http<H> {
         let next = match mem::replace(&mut self.state, NEXT_REQUEST) {
             State::Head { searched } => self.read_head(searched, input, output),
             State::Body(body) => self.read_body(body, input, output),
+            State::Preparing => Ok(self.answer_prepared(input, output)),
             State::Due(reply, response) => Ok(self.respond(reply, *response, input, output)),
             State::CutShort => Err(why_cut_short(input)),
             State::Closing | State::Leaving(_) => Ok(Next::Close),
@@ -176,7 +206,12 @@ impl<H: Handler> Service for Http<H> {
     }
 
     fn job_finished(&mut self, outcome: JobOutcome, _output: &mut Buffer) {
-        let State::Job(reply) = self.state else { panic!("no job was asked for") };
+        let reply = match self.state {
+            State::Job(reply) => reply,
+            // However it ended, `handle` can answer.
+            State::Preparing => return,
+            _ => panic!("no job was asked for"),
+        };
         let response = match outcome {
             JobOutcome::Done(result) => result.downcast().expect("the job returns a response"),
             JobOutcome::Refused => Response::error(503, "the job queue is full").into(),

@@ -64,7 +64,7 @@ impl Connection<'_> {
         }
         self.attempt(Direction::Read, |_| {
             reactor.buffers.equip(&mut session.input);
-            let count = reactor.driver().receive(token, &mut session.input)?;
+            let count = reactor.receive(token, &mut session.input)?;
             if count == 0 {
                 session.input_ended();
             }

@@ -12,7 +12,7 @@ use step02_single_reactor::deadline_after;
 use step04_coroutines::CLIENT_CHECK_INTERVAL;
 
 use super::Shared;
-use crate::connection::{Connection, Progress};
+use crate::connection::{Connection, Download, Progress};
 
 /// The methods of step 1's `Transport`, as `async fn`.
 pub(super) struct Awaiting<'a> {
@@ -84,10 +84,15 @@ impl Awaiting<'_> {
 
     pub(super) async fn send_file(
         &mut self,
-        mut file: FileRange,
+        file: FileRange,
         output: &mut Buffer,
     ) -> io::Result<()> {
-        self.retry(|connection| connection.send_file(&mut file, output)).await
+        let mut download = Download::new(file);
+        while let Some(fetch) = self.retry(|it| it.send_file(&mut download, output)).await? {
+            // Boxed, or every idle connection's future would have room for both.
+            Box::pin(self.run_job(fetch)).await?;
+        }
+        Ok(())
     }
 
     pub(super) async fn end_output(&mut self) -> io::Result<()> {
@@ -107,7 +112,7 @@ impl Awaiting<'_> {
     pub(super) async fn run_job(&mut self, job: Job) -> io::Result<JobOutcome> {
         let (ours, waker) = (Arc::new(Mutex::new(None)), this_task().await);
         let (theirs, lifeline) = (Arc::clone(&ours), Arc::new(()));
-        let jobs = &self.shared.reactor.setup.jobs;
+        let jobs = self.shared.reactor.setup.pool_for(&job);
         let submitted = jobs.submit_for(Arc::downgrade(&lifeline), move || {
             let outcome = job.run();
             *theirs.lock().unwrap() = Some(outcome);

@@ -18,7 +18,7 @@ use crate::server::Stage;
 use crate::{experiment, machine, report};
 
 /// On a machine too slow to finish in this time, workloads lose their later rounds.
-const TIME_ALLOWED: Duration = Duration::from_secs(20 * 60);
+const TIME_ALLOWED: Duration = Duration::from_secs(30 * 60);
 
 /// Runs `cargo course bench`.
 pub fn bench(options: &BenchOptions) -> Result<()> {

@@ -18,6 +18,8 @@ pub(crate) enum Kind {
     Bare,
     Hyper,
     Nginx,
+    /// nginx with `open_file_cache` on.
+    CachingNginx,
     /// The `lines` service as a plain function: step 5's example, or its twin on may.
     Function,
     MayFunction,
@@ -31,6 +33,8 @@ pub(crate) enum Kind {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Need {
     Http,
+    /// The files of the site.
+    Files,
     Echo,
     Chat,
     Lines,
@@ -52,7 +56,7 @@ impl Need {
 pub(crate) const TUNED: &str = "step05";
 pub(crate) const STORE: &str = "store";
 
-const ALL: [(&str, &str, Kind); 17] = [
+const ALL: [(&str, &str, Kind); 18] = [
     ("step01", "step01-blocking", Kind::Step(1)),
     ("step02", "step02-single-reactor", Kind::Step(2)),
     ("step03", "step03-multi-reactor", Kind::Step(3)),
@@ -63,6 +67,7 @@ const ALL: [(&str, &str, Kind); 17] = [
     ("may", "peer-may", Kind::Runtime),
     ("monoio", "peer-monoio", Kind::Runtime),
     ("nginx", "nginx", Kind::Nginx),
+    ("nginx-cached", "nginx", Kind::CachingNginx),
     ("bare-epoll", "bare-epoll", Kind::Bare),
     ("bare-uring", "bare-uring", Kind::Bare),
     ("function", "own_function", Kind::Function),
@@ -114,7 +119,11 @@ impl Contender {
 
     /// Whether it comes from the system, and is not built at all.
     pub(crate) fn is_installed(&self) -> bool {
-        matches!(self.kind, Kind::Nginx | Kind::Redis)
+        self.is_nginx() || self.kind == Kind::Redis
+    }
+
+    pub(crate) fn is_nginx(&self) -> bool {
+        matches!(self.kind, Kind::Nginx | Kind::CachingNginx)
     }
 
     pub(crate) fn takes_workers(&self) -> bool {
@@ -132,6 +141,8 @@ impl Contender {
             Need::Keys => self.is_store(),
             Need::Publishing => matches!(self.kind, Kind::Store | Kind::Redis),
             _ if is_function || self.is_store() => false,
+            Need::Files => true,
+            _ if self.kind == Kind::CachingNginx => false,
             Need::Http => true,
             Need::Echo => !matches!(self.kind, Kind::Hyper | Kind::Nginx),
             Need::Chat => self.is_step() || self.program == "peer-tokio",

@@ -53,8 +53,9 @@ pub(crate) fn run(
         }
     }
     Experiment {
-        workload: workload.name.to_owned(),
-        description: workload.description.to_owned(),
+        workload: workload.name,
+        description: workload.description,
+        point: workload.point,
         headline: workload.headline,
         reduced,
         entries: runners.into_iter().map(|runner| runner.entry).collect(),
@@ -115,6 +116,9 @@ impl<'a> Runner<'a> {
     }
 
     fn measure(&mut self) -> Result<Round> {
+        if self.workload.evicts {
+            self.stage.site.evict()?;
+        }
         if let Some(server) = &self.server {
             return measure::load(server, &self.workload, self.workload.window);
         }

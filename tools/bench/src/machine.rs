@@ -76,6 +76,8 @@ pub(crate) fn describe(cores: &Cores, descriptor_limit: u64) -> Result<Machine> 
         kernel: release.split(['-', '+']).next().unwrap_or_default().to_owned(),
         compiler: output_of(Command::new("rustc").arg("--version")).unwrap_or_default(),
         descriptor_limit,
+        congestion_control: Some(setting("net/ipv4/tcp_congestion_control"))
+            .filter(|name| !name.is_empty()),
     })
 }
 

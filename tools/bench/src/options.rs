@@ -1,12 +1,14 @@
 //! The command line of `cargo course bench`.
 
 use std::path::PathBuf;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, RangedU64ValueParser};
 
 use crate::contender::Contender;
-use crate::workload;
+use crate::results::Sweep;
+use crate::workload::{self, Workload};
 
 /// Measures the servers side by side
 #[derive(clap::Args)]
@@ -25,7 +27,7 @@ pub struct BenchOptions {
     /// Measures only the store, beside redis-server and mini-redis
     #[arg(long, conflicts_with_all = ["peers", "variant", "ablation"])]
     pub(crate) store: bool,
-    /// Runs only these workloads
+    /// Runs only these workloads; `clients` and `rates` are whole sweeps
     #[arg(long, value_name = "NAME,...", value_delimiter = ',', value_parser = workload_names())]
     pub(crate) workload: Vec<String>,
     /// Runs only these contenders
@@ -58,7 +60,9 @@ pub struct BenchOptions {
 }
 
 fn workload_names() -> PossibleValuesParser {
-    PossibleValuesParser::new(workload::all().iter().map(|workload| workload.name))
+    static WORKLOADS: LazyLock<Vec<Workload>> = LazyLock::new(workload::all);
+    let workloads = WORKLOADS.iter().map(|workload| workload.name.as_str());
+    PossibleValuesParser::new(Sweep::ALL.map(Sweep::name).into_iter().chain(workloads))
 }
 
 pub(crate) fn count_up_to(most: u64) -> RangedU64ValueParser<usize> {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::ablation;
-use crate::contender::{Contender, Kind};
+use crate::contender::{Contender, Kind, TUNED};
 use crate::figure::Figure;
 use crate::machine::Cores;
 use crate::options::BenchOptions;
@@ -11,6 +11,8 @@ use crate::statistics::FEWEST_ROUNDS;
 use crate::workload::{self, Lineup, Workload};
 
 const BALANCERS: [&str; 4] = ["round-robin", "least-connections", "ip-hash", "least-busy"];
+/// Those that a sweep has, unless others are named.
+const FEW: [&str; 4] = ["step02", TUNED, "tokio", "monoio"];
 
 /// An experiment that is yet to run.
 pub(crate) struct Plan {
@@ -32,7 +34,9 @@ impl Plan {
 
 pub(crate) fn plans(options: &BenchOptions, cores: &Cores) -> Vec<Plan> {
     let mut workloads = workload::all();
-    workloads.retain(|it| is_chosen(&options.workload, it.name));
+    if !options.workload.is_empty() {
+        workloads.retain(|it| options.workload.iter().any(|name| it.answers_to(name)));
+    }
     if options.workload.is_empty() && options.only.is_empty() || options.store {
         workloads.retain(|it| it.need.is_for_stores() == options.store);
     }
@@ -64,11 +68,15 @@ fn is_chosen(names: &[String], name: &str) -> bool {
 }
 
 fn comparison(workload: &Workload, options: &BenchOptions, cores: &Cores) -> Plan {
+    let is_few = workload.lineup == Lineup::Few && options.only.is_empty();
     let chosen = Contender::all()
-        .filter(|it| is_chosen(&options.only, &it.name))
+        .filter(|it| is_chosen(&options.only, &it.name) && (!is_few || FEW.contains(&&*it.name)))
         .filter(|it| it.is_step() || it.is_store() || options.peers || !options.only.is_empty());
     let variants = options.variant.iter().map(|flags| Contender::tuned().with(flags));
+    // A sweep is there to show what a gain in one figure costs in another, and this is the example.
+    let trade = is_few.then(|| Contender::tuned().with("--batch-wait on"));
     let contenders = chosen
+        .chain(trade.filter(|_| options.variant.is_empty()))
         .chain(variants)
         .filter(|contender| contender.meets(workload.need))
         .flat_map(|contender| forms(contender, workload.lineup, cores))
@@ -78,7 +86,7 @@ fn comparison(workload: &Workload, options: &BenchOptions, cores: &Cores) -> Pla
 
 fn forms(contender: Contender, lineup: Lineup, cores: &Cores) -> Vec<Contender> {
     match (lineup, contender.kind) {
-        (Lineup::OneThread, _) => vec![contender],
+        (Lineup::OneThread | Lineup::Few, _) => vec![contender],
         _ if contender.workers().is_some() => vec![contender],
         (Lineup::EachBalancer, Kind::Step(3)) => {
             BALANCERS.map(|name| contender.with(&format!("--workers 2 --balance {name}"))).into()
@@ -96,7 +104,7 @@ fn forms(contender: Contender, lineup: Lineup, cores: &Cores) -> Vec<Contender> 
 /// One experiment for each baseline that the workload's rows have.
 fn ablations(workload: &Workload) -> Vec<Plan> {
     let mut plans: Vec<Plan> = Vec::new();
-    for row in ablation::ROWS.iter().filter(|row| row.workloads.contains(&workload.name)) {
+    for row in ablation::ROWS.iter().filter(|row| row.workloads.contains(&&*workload.name)) {
         let baseline = Contender::tuned().with(row.baseline);
         let changed = Contender { name: row.label.into(), ..Contender::tuned().with(row.changed) };
         match plans.iter_mut().find(|plan| plan.contenders[0].flags == baseline.flags) {
@@ -136,6 +144,15 @@ mod tests {
         assert!(!stores("--peers").contains(&true));
         assert_eq!(stores("--store"), [true; 19]);
         assert_eq!(stores("--workload store"), [true; 3]);
+    }
+
+    #[test]
+    fn a_sweep_is_chosen_by_its_name_and_nginx_caches_only_where_there_are_files() {
+        let loads = planned("--workload clients").into_iter().map(|it| it.workload.connections());
+        assert_eq!(Vec::from_iter(loads), [1, 4, 16, 64, 256, 10_000]);
+        for Plan { workload, contenders, .. } in planned("--only nginx-cached") {
+            assert_eq!((workload.need, contenders.len()), (crate::contender::Need::Files, 1));
+        }
     }
 
     #[test]

@@ -32,6 +32,8 @@ pub(crate) struct Machine {
     pub(crate) kernel: String,
     pub(crate) compiler: String,
     pub(crate) descriptor_limit: u64,
+    /// TCP's, which moves the figures for large replies. Not every file has it.
+    pub(crate) congestion_control: Option<String>,
 }
 
 /// One workload, put to several contenders in turn.
@@ -43,7 +45,36 @@ pub(crate) struct Experiment {
     pub(crate) headline: Figure,
     /// Why it ran with fewer connections than it describes, if it did.
     pub(crate) reduced: Option<String>,
+    /// Its place in a sweep, if it is part of one.
+    pub(crate) point: Option<Point>,
     pub(crate) entries: Vec<Entry>,
+}
+
+/// One of a series of workloads that differ only in how heavy they are.
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
+pub(crate) struct Point {
+    pub(crate) sweep: Sweep,
+    pub(crate) load: usize,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Sweep {
+    /// A closed loop, whose load is its number of clients.
+    Clients,
+    /// An open loop, whose load is its requests a second.
+    Rates,
+}
+
+impl Sweep {
+    pub(crate) const ALL: [Self; 2] = [Self::Clients, Self::Rates];
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Clients => "clients",
+            Self::Rates => "rates",
+        }
+    }
 }
 
 /// One contender's part in an experiment.

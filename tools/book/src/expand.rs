@@ -1,5 +1,6 @@
 //! Replaces each directive and each special block with what it stands for.
 
+use std::fs;
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -22,6 +23,9 @@ static PATH: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"^(step0\d-[a-z-]+|common|store|tools|peers|\.ci)/[\w./-]*$")
         .expect("it is well formed")
 });
+
+/// The processor whose figures the chapters quote.
+const QUOTED: &str = "results.json";
 
 pub(crate) struct Expander {
     results: Published,
@@ -56,9 +60,9 @@ impl Preprocessor for Expander {
 impl Expander {
     pub(crate) fn new() -> Result<Self> {
         let folder = repository().join("book/results");
-        let mut results = Published::open(&folder.join("results.json"))?;
-        for alone in ["fan-out.json", "lines.json", "store.json"] {
-            results.add(&folder.join(alone))?;
+        let mut results = Published::open(&folder.join(QUOTED))?;
+        for alone in ["fan-out", "lines", "store"] {
+            results.add(alone, &folder.join(alone).with_extension("json"))?;
         }
         Ok(Self { results })
     }
@@ -115,6 +119,7 @@ impl Expander {
             ("sources", [""], _) => source_pages::list(),
             ("diff", [number], _) => diff_page::of(step(number)?, &to_top(page)),
             ("lab", [number], _) => labs::handout(step(number)?, &to_top(page)),
+            ("processors", [""], _) => processors(),
             ("table", [name], _) => Ok(flags_as_code(self.results.file(&format!("{name}.md"))?)),
             ("chart", _, [name, caption]) => {
                 let name = format!("{name}.svg");
@@ -125,9 +130,36 @@ impl Expander {
             }
             ("ratio", _, [workload, server, other]) => self.results.ratio(workload, server, other),
             ("worth", _, [workload, change]) => self.results.worth(workload, change),
+            ("ratio", _, [workload, server, other, figure]) => {
+                self.results.ratio_of(figure, workload, [server, other])
+            }
+            ("worth", _, [workload, change, figure]) => {
+                self.results.worth_in(figure, workload, change)
+            }
             _ => bail!("there is no such directive, or it takes other arguments"),
         }
     }
+}
+
+/// The results of each processor.
+fn stored_results() -> Result<Vec<Published>> {
+    let mut files = Vec::new();
+    for entry in fs::read_dir(repository().join("book/results"))? {
+        files.push(entry?.path());
+    }
+    files.retain(|file| file.extension().is_some_and(|it| it == "json"));
+    files.sort();
+    files.iter().map(|file| Published::open(file)).collect()
+}
+
+/// A section for each processor.
+fn processors() -> Result<String> {
+    let mut sections = String::new();
+    for results in stored_results()? {
+        let (machine, digest) = (results.file("machine.md")?, results.file("digest.md")?);
+        sections += &format!("### {}\n\n{machine}\n{digest}\n", results.processor());
+    }
+    Ok(sections)
 }
 
 fn to_top(page: &str) -> String {

@@ -30,7 +30,8 @@ pub fn repository() -> &'static Path {
 /// The flags that switch off all of step 5's optimisations.
 pub const ALL_OFF: &str = "--io level --skip-reads off --batch-wait off --stack-pool off \
                            --light-guards off --buffer-pool off --park-idle off --sendfile off \
-                           --gather-writes off --reuse-port off --pin off";
+                           --file-cache off --disk-pool off --short-turns off \
+                           --gather-writes off --lean-accept off --reuse-port off --pin off";
 
 #[cfg(test)]
 mod tests {

@@ -10,12 +10,13 @@ use std::process::Command;
 use crate::machine::{find_program, io_uring_obstacle, setting, version_of};
 
 /// How the reason for each begins. No script can mend these by installing something.
-const EXPECTED_IN_CI: [&str; 5] = [
+const EXPECTED_IN_CI: [&str; 6] = [
     "it is running under emulation",
     "root is exempt from the limit on threads",
     "this machine has no IPv6 loopback",
     "vm.max_map_count is too high to reach",
     "this kernel is older than",
+    "this file system cannot",
 ];
 
 /// Whether a test may be skipped for this reason.

@@ -8,12 +8,10 @@ use crate::http::head::Persistence;
 use crate::http::refusal::Refusal;
 use crate::http::response::{Body, MakeService};
 use crate::http::stream::Streaming;
-use crate::http::{Handler, Response};
+use crate::http::{Handler, LARGEST_INLINE_FILE, Response};
 use crate::memory::ORDINARY_MESSAGE;
 use crate::{Buffer, FileRange, Job, Next};
 
-/// A file up to this size joins its head in the output, and leaves in the same write.
-const LARGEST_INLINE_FILE: u64 = 16 * 1024;
 /// Room for a response's head, besides what the handler puts in it.
 const ROOM_FOR_A_HEAD: usize = 256;
 
@@ -52,6 +50,7 @@ impl<H: Handler> Http<H> {
                 return self.respond(reply, Refusal::NO_MEMORY.into(), behind, output);
             }
             Body::Bytes(ref bytes) => Extent::Length(bytes.len() as u64),
+            Body::Shared(ref bytes) => Extent::Length(bytes.len() as u64),
             Body::File(ref file) => Extent::Length(file.len()),
             Body::Stream(_) if reply.is_1_1 => Extent::Chunks,
             Body::Stream(_) => Extent::UntilClose,
@@ -68,6 +67,7 @@ impl<H: Handler> Http<H> {
         }
         match response.body {
             Body::Bytes(bytes) => output.append(&bytes),
+            Body::Shared(bytes) => output.append(&bytes),
             Body::File(file) => return send_file(file, output),
             stream => return self.leave(stream, reply),
         }

@@ -4,8 +4,9 @@
 //! those costs about as much as a request. Linux 6.12 can wait for "this many completions, or any
 //! at all once this long has passed". Network cards coalesce their interrupts in the same way.
 //!
-//! We ask only for as many requests as came last time. Clients that each wait for a reply may have
-//! no more to give, and asking for more would stall every turn.
+//! It is off by default, because the clients pay for what it saves. Those that each await a reply
+//! cannot send while we wait for them, so the server and they work by turns where they could have
+//! worked together. We ask only for as many requests as came last time, which limits that harm.
 
 /// Below this the server has time to spare, and answers each request as it comes.
 const SMALLEST_BATCH: usize = 8;

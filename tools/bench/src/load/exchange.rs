@@ -36,9 +36,10 @@ impl Exchange {
         Self::http(path, "Connection: close\r\n", body)
     }
 
-    /// What it asks for, if it is HTTP.
-    pub(crate) fn path(&self) -> Option<&[u8]> {
-        self.requests.strip_prefix(b"GET ")?.split(|&byte| byte == b' ').next()
+    /// A `GET` of each of these paths in turn. They must have one length, and one body.
+    pub(crate) fn get_each(paths: impl Iterator<Item = String>, body: &[u8]) -> Self {
+        let requests = Vec::from_iter(paths.map(|path| request(&path, "")));
+        Self::taking_turns(&requests, Expected::Http(Some(body.into())))
     }
 
     /// Bytes that must come back as they are.
@@ -54,15 +55,18 @@ impl Exchange {
     }
 
     fn http(path: &str, headers: &str, body: Option<&[u8]>) -> Self {
-        let request = format!("GET {path} HTTP/1.1\r\nHost: localhost\r\n{headers}\r\n");
-        Self::new(request.as_bytes(), Expected::Http(body.map(Arc::from)))
+        Self::new(&request(path, headers), Expected::Http(body.map(Arc::from)))
     }
 
     /// Requests of one length, which are sent in turn, and all get the same reply.
     pub(super) fn in_turn(requests: &[Vec<u8>], reply: &[u8]) -> Self {
+        Self::taking_turns(requests, Expected::Bytes(reply.into()))
+    }
+
+    fn taking_turns(requests: &[Vec<u8>], expected: Expected) -> Self {
         let (round, request_length) = (requests.concat(), requests[0].len());
         assert!(requests.iter().all(|request| request.len() == request_length));
-        Self { request_length, ..Self::new(&round, Expected::Bytes(reply.into())) }
+        Self { request_length, ..Self::new(&round, expected) }
     }
 
     fn new(round: &[u8], expected: Expected) -> Self {
@@ -75,6 +79,10 @@ impl Exchange {
         let rest = &self.requests[(first * self.request_length + sent) % self.round_length..];
         &rest[..unsent.min(rest.len())]
     }
+}
+
+fn request(path: &str, headers: &str) -> Vec<u8> {
+    format!("GET {path} HTTP/1.1\r\nHost: localhost\r\n{headers}\r\n").into_bytes()
 }
 
 /// Bytes that are the same on every call and have no period, so that a misplaced piece shows.

@@ -41,6 +41,21 @@ pub(super) fn table(experiments: &[Experiment]) -> Table {
     table
 }
 
+/// The same rows, by what a client feels. Each cell is a ratio to the baseline.
+pub(super) fn as_felt(experiments: &[Experiment]) -> Table {
+    let mut table = Table::new(["Change", "Workload", "Throughput", "p50", "p99"]);
+    for (experiment, baseline, changed) in rows(experiments) {
+        let figures = [Figure::Throughput, Figure::P50, Figure::P99];
+        let ratios = figures.map(|figure| figure.ratio(changed, baseline));
+        if ratios.iter().any(Option::is_some) {
+            let cells = ratios.map(|ratio| ratio.map(as_difference).unwrap_or_default());
+            table
+                .push([changed.name.clone(), experiment.workload.clone()].into_iter().chain(cells));
+        }
+    }
+    table
+}
+
 /// Each changed run after its baseline, with the runs of one change together.
 pub(super) fn rows(experiments: &[Experiment]) -> Vec<(&Experiment, &Entry, &Entry)> {
     let mut rows = Vec::new();

@@ -7,9 +7,9 @@ use plotters::style::text_anchor::{HPos, Pos, VPos};
 use crate::figure::number;
 use crate::statistics::Spread;
 
-const INK: RGBColor = RGBColor(0x7c, 0x82, 0x8c);
-/// Room for the number at the end of the longest bar.
-const RIGHT_MARGIN: i32 = 70;
+pub(super) const INK: RGBColor = RGBColor(0x7c, 0x82, 0x8c);
+pub(super) const ORANGE_INK: RGBColor = RGBColor(0xe0, 0x7b, 0x28);
+pub(super) const BLUE_INK: RGBColor = RGBColor(0x3d, 0x8f, 0xd9);
 /// An SVG's text is laid out by its viewer, so this is a generous guess.
 const CHARACTER_WIDTH: i32 = 8;
 
@@ -40,19 +40,21 @@ pub(super) enum Tone {
 impl Tone {
     fn colour(self) -> RGBAColor {
         match self {
-            Self::Strong => RGBColor(0xe0, 0x7b, 0x28).mix(0.8),
-            Self::Plain => RGBColor(0x3d, 0x8f, 0xd9).mix(0.6),
+            Self::Strong => ORANGE_INK.mix(0.8),
+            Self::Plain => BLUE_INK.mix(0.6),
             Self::Muted => INK.mix(0.35),
         }
     }
 }
 
-/// Each bar is a median, with a whisker between its quartiles. `mark` draws a line at that value.
+/// Each bar is a median, with a whisker between its quartiles. `mark` draws a line at that value,
+/// and `notes` go underneath.
 pub(super) fn bars(
     title: &str,
     subtitle: &str,
     bars: &[Bar],
     mark: Option<f64>,
+    notes: &[String],
     layout: Layout,
 ) -> Result<String> {
     let longest_label = bars.iter().map(|bar| bar.label.chars().count()).max().unwrap_or(0);
@@ -67,18 +69,14 @@ pub(super) fn bars(
     let header = 24 * heading.len() as i32 + 10;
     let bottom = header + row * bars.len() as i32;
     let largest = bars.iter().map(|bar| bar.spread.high).chain(mark).fold(f64::EPSILON, f64::max);
-    let x = |value: f64| {
-        left + (value.max(0.0) / largest * f64::from(width - RIGHT_MARGIN - left)) as i32
-    };
-    let font = |size: i32, side| {
-        // Plotters scales a font's size down by about a fifth.
-        let font = ("sans-serif", size * 5 / 4).into_font();
-        font.color(&INK).pos(Pos::new(side, VPos::Center))
-    };
+    let longest_number = bars.iter().map(|bar| number(bar.spread.median).len()).max().unwrap_or(0);
+    let right = width - longest_number as i32 * (CHARACTER_WIDTH + 1) - 16;
+    let x = |value: f64| left + (value.max(0.0) / largest * f64::from(right - left)) as i32;
+    let notes = Vec::from_iter(notes.iter().flat_map(|note| wrap(note, width * 2 / 15)));
 
     let mut svg = String::new();
     {
-        let size = (width as u32, bottom as u32 + 8);
+        let size = (width as u32, (bottom + 8 + LINE * notes.len() as i32) as u32);
         let area = SVGBackend::with_string(&mut svg, size).into_drawing_area();
         let line = |from, to| area.draw(&PathElement::new([from, to], INK.stroke_width(2)));
         for ((text, size), middle) in heading.iter().zip((14..).step_by(24)) {
@@ -106,9 +104,18 @@ pub(super) fn bars(
         for value in [0.0].into_iter().chain(mark) {
             area.draw(&PathElement::new([(x(value), header), (x(value), bottom)], INK))?;
         }
+        for (note, middle) in notes.iter().zip((bottom + 16..).step_by(LINE as usize)) {
+            area.draw_text(note, &font(14, HPos::Left), (4, middle))?;
+        }
         area.present()?;
     }
     Ok(svg)
+}
+
+pub(super) fn font(size: i32, side: HPos) -> TextStyle<'static> {
+    // Plotters scales a font's size down by about a fifth.
+    let font = ("sans-serif", size * 5 / 4).into_font();
+    font.color(&INK).pos(Pos::new(side, VPos::Center))
 }
 
 fn wrap(text: &str, most_characters: i32) -> Vec<String> {

@@ -7,9 +7,12 @@ use crate::results::{Entry, Experiment, LoadRound, Round};
 
 /// The headline figure, its ratio to step05's, and the figures that explain it.
 pub(super) fn figures(experiment: &Experiment) -> String {
-    use Figure::{Background, Cpu, P99, SystemCalls, Throughput};
+    use Figure::{Background, Cpu, P50, P99, SystemCalls, Throughput};
     let headline = experiment.headline;
     let mut others = vec![Throughput, Cpu, Background, SystemCalls, P99];
+    if experiment.point.is_some() {
+        others.insert(2, P50);
+    }
     others.retain(|&figure| figure != headline);
     let survivor = || experiment.entries.iter().find(|entry| entry.failure.is_none());
     let baseline = experiment.entry(TUNED).or_else(survivor);
@@ -48,6 +51,24 @@ pub(super) fn overview(experiments: &[Experiment]) -> Table {
             let first = [experiment.workload.clone(), experiment.headline.title().to_owned()];
             table.push(first.into_iter().chain(cells));
         }
+    }
+    table
+}
+
+/// The best-known rivals' headline figures, as ratios to step05's. These carry from one machine to
+/// another better than times do.
+pub(super) fn digest(experiments: &[Experiment]) -> Table {
+    const RIVALS: [&str; 6] = ["step02", "tokio", "monoio", "hyper", "nginx", "nginx-cached"];
+    let mut table = Table::new(["Workload", "Figure"].into_iter().chain(RIVALS));
+    for experiment in experiments.iter().filter(|it| it.point.is_none()) {
+        let Some(tuned) = experiment.entry(TUNED) else { continue };
+        let cell = |rival| {
+            let ratio = experiment.headline.ratio(experiment.entry(rival)?, tuned)?;
+            let doubt = if ratio.differs_from(1.0) { "" } else { "≈ " };
+            Some(format!("{doubt}{}", number(ratio.median)))
+        };
+        let first = [experiment.workload.clone(), experiment.headline.title().to_owned()];
+        table.push(first.into_iter().chain(RIVALS.map(|rival| cell(rival).unwrap_or_default())));
     }
     table
 }

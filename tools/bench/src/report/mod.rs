@@ -3,7 +3,9 @@
 mod ablation;
 mod chart;
 mod comparison;
+mod lines;
 mod published;
+mod sweep;
 mod table;
 mod targets;
 
@@ -16,7 +18,7 @@ use self::chart::{Bar, Layout, Tone};
 pub use self::published::Published;
 use crate::contender::{STORE, TUNED};
 use crate::figure::Figure;
-use crate::results::{Entry, Experiment, Machine, Results};
+use crate::results::{Entry, Experiment, Machine, Results, Sweep};
 
 /// One workload's results, for the terminal.
 pub(crate) fn section(experiment: &Experiment) -> String {
@@ -33,6 +35,8 @@ pub(crate) fn section(experiment: &Experiment) -> String {
 pub(crate) fn conclusion(results: &Results) -> String {
     let tables = [
         ("Ablation", ablation::table(&results.ablations)),
+        ("What each change does to a client", ablation::as_felt(&results.ablations)),
+        ("Step 5 over the better of step 2 and tokio", sweep::verdicts(&results.comparisons)),
         ("Targets", targets::table(&results.comparisons)),
     ];
     let tables = tables.iter().filter(|(_, table)| !table.is_empty());
@@ -54,6 +58,9 @@ fn files(results: &Results, layout: Layout) -> Result<Vec<(String, String)>> {
     let mut tables = vec![
         ("overview.md".to_owned(), comparison::overview(&results.comparisons)),
         ("ablation.md".to_owned(), ablation::table(&results.ablations)),
+        ("ablation-latency.md".to_owned(), ablation::as_felt(&results.ablations)),
+        ("sweeps.md".to_owned(), sweep::verdicts(&results.comparisons)),
+        ("digest.md".to_owned(), comparison::digest(&results.comparisons)),
         ("targets.md".to_owned(), targets::table(&results.comparisons)),
     ];
     for experiment in &results.comparisons {
@@ -71,6 +78,10 @@ fn files(results: &Results, layout: Layout) -> Result<Vec<(String, String)>> {
             files.push((format!("{name}-throughput.svg"), chart));
         }
     }
+    for sweep in Sweep::ALL {
+        let chart = sweep::chart(&results.comparisons, sweep, layout)?;
+        files.extend(chart.map(|chart| (format!("{}.svg", sweep.name()), chart)));
+    }
     if !results.ablations.is_empty() {
         files.push(("ablation.svg".to_owned(), ablation_chart(&results.ablations, layout)?));
     }
@@ -80,14 +91,17 @@ fn files(results: &Results, layout: Layout) -> Result<Vec<(String, String)>> {
 }
 
 fn provenance(results: &Results) -> String {
-    let Machine { processor, cores, kernel, compiler, descriptor_limit } = &results.machine;
+    let Machine { processor, cores, kernel, compiler, descriptor_limit, congestion_control } =
+        &results.machine;
+    let tcp = congestion_control.as_ref().map(|name| format!(" TCP's congestion control: {name}."));
     let commit = results.commit.as_deref().unwrap_or("unknown");
     let changes = if results.dirty { " with uncommitted changes" } else { "" };
     format!(
         "Measured in {} s at commit `{commit:.10}`{changes}, over loopback. Processor: \
          {processor}. Cores: {cores}. Linux {kernel}, {compiler}, and a limit of \
-         {descriptor_limit} descriptors.\n",
-        results.seconds
+         {descriptor_limit} descriptors.{}\n",
+        results.seconds,
+        tcp.unwrap_or_default()
     )
 }
 
@@ -104,7 +118,13 @@ fn comparison_chart(experiment: &Experiment, figure: Figure, layout: Layout) -> 
     let better = if figure == Figure::Throughput { "more" } else { "less" };
     let title = format!("{} ({better} is better)", figure.title());
     let subtitle = experiment.reduced.as_ref().unwrap_or(&experiment.description);
-    chart::bars(&title, subtitle, &bars, None, layout)
+    // A chart is often seen without its table, so it must say where a bar means something else.
+    let notes = experiment
+        .entries
+        .iter()
+        .filter(|_| figure == Figure::Memory)
+        .flat_map(|entry| entry.notes.iter().map(|note| format!("{}: {note}.", entry.name)));
+    chart::bars(&title, subtitle, &bars, None, &Vec::from_iter(notes), layout)
 }
 
 /// Only the rows about processor time: a ratio of memory would dwarf them.
@@ -121,6 +141,7 @@ fn ablation_chart(experiments: &[Experiment], layout: Layout) -> Result<String> 
         subtitle,
         &Vec::from_iter(bars),
         Some(1.0),
+        &[],
         layout,
     )
 }

@@ -26,23 +26,23 @@ impl Published {
     }
 
     /// Adds the workloads of another run that this one lacks. Its machine is described in the table
-    /// `machine-` and the file's stem, and its verdicts are in `targets-` and the same.
-    pub fn add(&mut self, file: &Path) -> Result<()> {
+    /// `machine-NAME`, and its verdicts are in `targets-NAME`.
+    pub fn add(&mut self, name: &str, file: &Path) -> Result<()> {
         let other = Self::open(file)?;
-        let stem = file.file_stem().unwrap_or_default().display();
-        let is_new =
-            other.results.comparisons.iter().any(|it| self.comparison(&it.workload).is_err());
-        let machine =
-            if is_new { other.file("machine.md")? } else { self.file("machine.md")? }.to_owned();
-        self.files.push((format!("machine-{stem}.md"), machine));
-        if let Ok(targets) = other.file("targets.md") {
-            self.files.push((format!("targets-{stem}.md"), targets.to_owned()));
+        for table in ["machine", "targets"] {
+            let text = other.file(&format!("{table}.md"))?.to_owned();
+            self.files.push((format!("{table}-{name}.md"), text));
         }
         // Each is found by the first of its name, so what was there stays in force.
         self.files.extend(other.files);
         self.narrow_files.extend(other.narrow_files);
         self.results.comparisons.extend(other.results.comparisons);
         Ok(())
+    }
+
+    /// The name of the processor that it was measured on.
+    pub fn processor(&self) -> &str {
+        &self.results.machine.processor
     }
 
     /// A table or a chart, by the name of the file that `cargo course bench` would give it.
@@ -57,8 +57,7 @@ impl Published {
 
     /// One server's median of a figure, such as `cpu` or `system-calls`.
     pub fn value(&self, workload: &str, server: &str, figure: &str) -> Result<String> {
-        let figure: Figure = serde_json::from_value(figure.into())?;
-        let spread = figure.spread(entry(self.comparison(workload)?, server)?);
+        let spread = figure_named(figure)?.spread(entry(self.comparison(workload)?, server)?);
         Ok(number(spread.context("that was not measured")?.median))
     }
 
@@ -68,18 +67,39 @@ impl Published {
         times(experiment.headline.ratio(entry(experiment, server)?, entry(experiment, other)?))
     }
 
-    /// The same, for a row of the ablation and its baseline.
+    /// The same, for another of its figures.
+    pub fn ratio_of(&self, figure: &str, workload: &str, servers: [&str; 2]) -> Result<String> {
+        let experiment = self.comparison(workload)?;
+        let [server, other] = servers.map(|server| entry(experiment, server));
+        times(figure_named(figure)?.ratio(server?, other?))
+    }
+
+    /// The main figure of a row of the ablation, as a multiple of its baseline's.
     pub fn worth(&self, workload: &str, change: &str) -> Result<String> {
-        let rows = ablation::rows(&self.results.ablations);
-        let row = rows.iter().find(|(it, _, row)| it.workload == workload && row.name == change);
-        let (experiment, baseline, changed) = row.context("the ablation has no such row")?;
+        let (experiment, baseline, changed) = self.row(workload, change)?;
         times(experiment.headline.ratio(changed, baseline))
+    }
+
+    /// The same, for another of its figures.
+    pub fn worth_in(&self, figure: &str, workload: &str, change: &str) -> Result<String> {
+        let (_, baseline, changed) = self.row(workload, change)?;
+        times(figure_named(figure)?.ratio(changed, baseline))
+    }
+
+    fn row(&self, workload: &str, change: &str) -> Result<(&Experiment, &Entry, &Entry)> {
+        let mut rows = ablation::rows(&self.results.ablations).into_iter();
+        let row = rows.find(|(it, _, row)| it.workload == workload && row.name == change);
+        row.context("the ablation has no such row")
     }
 
     fn comparison(&self, workload: &str) -> Result<&Experiment> {
         let found = self.results.comparisons.iter().find(|it| it.workload == workload);
         found.with_context(|| format!("the results have no workload {workload}"))
     }
+}
+
+fn figure_named(name: &str) -> Result<Figure> {
+    Ok(serde_json::from_value(name.into())?)
 }
 
 fn named<'a>(files: &'a [(String, String)], name: &str) -> Result<&'a str> {

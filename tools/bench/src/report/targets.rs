@@ -7,6 +7,7 @@ use crate::results::Experiment;
 use crate::statistics::{FEWEST_ROUNDS, Spread};
 
 const PEERS: &[&str] = &["tokio", "hyper", "may", "monoio", "nginx"];
+const CACHED: &[&str] = &["nginx-cached"];
 const BARE: &[&str] = &["bare-epoll", "bare-uring"];
 
 /// A bound on a workload's headline figure.
@@ -32,17 +33,20 @@ const TARGETS: &[Target] = {
     &[
         target("keep-alive-256", TUNED, "CPU below every peer's", PEERS, Below(1.0)),
         target("keep-alive-256", TUNED, "CPU at most 0.90× the best peer's (an aim)", PEERS, AtMost(0.9)),
-        target("keep-alive-256", TUNED, "CPU within 1.05× of the better bare loop's", BARE, AtMost(1.05)),
+        target("keep-alive-256", TUNED, "CPU within 1.03× of the better bare loop's", BARE, AtMost(1.03)),
         target("keep-alive-10000", TUNED, "CPU below every peer's", PEERS, Below(1.0)),
         target("keep-alive-10000", TUNED, "CPU at most 0.90× the best peer's (an aim)", PEERS, AtMost(0.9)),
         target("keep-alive-10000", TUNED, "CPU within 1.05× of the better bare loop's", BARE, AtMost(1.05)),
         target("pipelined", TUNED, "CPU at most half of hyper's", &["hyper"], AtMost(0.5)),
         target("pipelined", TUNED, "CPU within 1.25× of the better bare loop's", BARE, AtMost(1.25)),
-        target("file-4k", TUNED, "CPU at most nginx's", &["nginx"], AtMost(1.0)),
-        target("file-1m", TUNED, "CPU at most nginx's", &["nginx"], AtMost(1.0)),
-        target("connection-per-request", TUNED, "CPU at most nginx's", &["nginx"], AtMost(1.0)),
+        target("file-4k", TUNED, "CPU at most 0.70× that of nginx with its cache", CACHED, AtMost(0.7)),
+        target("file-1m", TUNED, "CPU at most that of nginx with its cache", CACHED, AtMost(1.0)),
+        target("file-1m-256", TUNED, "CPU at most that of nginx with its cache", CACHED, AtMost(1.0)),
+        target("connection-per-request", TUNED, "CPU at most 0.90× nginx's", &["nginx"], AtMost(0.9)),
         target("idle-memory", TUNED, "At most 256 bytes a connection", &[], AtMost(256.0)),
         target("beside-bulk", TUNED, "p99 at most tokio's", &["tokio"], AtMost(1.0)),
+        target("beside-bulk", TUNED, "p99 at most step 2's", &["step02"], AtMost(1.0)),
+        target("beside-disk", TUNED, "p99 below step 2's", &["step02"], Below(1.0)),
         target("fan-out", TUNED, "CPU at most tokio's", &["tokio"], AtMost(1.0)),
         target("lines", "function", "CPU within 1.1× of the built-in service's", &[TUNED], AtMost(1.1)),
         target("lines", "function", "CPU below the same function's on may", &["may-function"], Below(1.0)),

@@ -1,6 +1,7 @@
 //! Starts a contender, and ends it.
 
 mod family;
+pub(crate) mod site;
 mod stage;
 mod tracer;
 
@@ -44,10 +45,10 @@ impl Server {
         let folder = tempfile::tempdir_in(stage.scratch())?;
         let mut command = Command::new(&program);
         let mut address = None;
-        if contender.kind == Kind::Nginx {
+        if contender.is_nginx() {
             // It cannot tell us its port, so we find it a free one.
             let free = *address.insert(TcpListener::bind(ANY_PORT)?.local_addr()?);
-            let file = configure_nginx(free, workload, stage, folder.path())?;
+            let file = configure_nginx(contender, free, workload, stage, folder.path())?;
             command.arg("-c").arg(file).arg("-p").arg(folder.path()).args(["-e", "stderr"]);
         } else if contender.kind == Kind::Redis {
             let free = *address.insert(TcpListener::bind(ANY_PORT)?.local_addr()?);
@@ -109,18 +110,17 @@ fn add_flags(command: &mut Command, contender: &Contender, workload: &Workload, 
         Need::Echo => command.args(["--service", "echo"]),
         Need::Chat => command.args(["--service", "chat"]),
         Need::Lines => command.args(["--service", "lines"]),
+        // Only where it is used: with files to serve, hyper cannot gather pipelined replies.
+        Need::Files => command.arg("--root").arg(stage.site.root()),
         Need::Http | Need::Routes | Need::Keys | Need::Publishing => command,
     };
-    // Only where it is used: with files to serve, hyper cannot gather pipelined replies.
-    if workload.asks_for_files() {
-        command.arg("--root").arg(stage.site());
-    }
     if contender.takes_workers() && contender.workers().is_none() {
         command.args(["--workers", "0"]);
     }
 }
 
 fn configure_nginx(
+    contender: &Contender,
     address: SocketAddr,
     workload: &Workload,
     stage: &Stage,
@@ -129,10 +129,12 @@ fn configure_nginx(
     let template = fs::read_to_string(repository().join("peers/nginx.conf"));
     // nginx closes idle connections when its table is nearly full.
     let connections = workload.connections() * 9 / 8 + 512;
+    let cache = if contender.kind == Kind::CachingNginx { "max=1000" } else { "off" };
     let text = template
         .context("cannot read peers/nginx.conf")?
         .replace("@LISTEN@", &address.to_string())
-        .replace("@ROOT@", &stage.site().to_string_lossy())
+        .replace("@ROOT@", &stage.site.root().to_string_lossy())
+        .replace("@FILE_CACHE@", cache)
         .replace("@DIR@", &folder.to_string_lossy())
         .replace("@WORKERS@", "1")
         .replace("@CONNECTIONS@", &connections.to_string());

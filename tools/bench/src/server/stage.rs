@@ -1,7 +1,5 @@
 //! What the servers need before they start: their binaries, files to serve and cores.
 
-use std::fs::{self, Permissions};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -10,10 +8,9 @@ use five_servers_harness::course::repository;
 use five_servers_harness::machine::find_program;
 use tempfile::TempDir;
 
+use super::site::Site;
 use crate::contender::{Contender, Kind};
-use crate::load::pattern;
 use crate::machine::{self, Cores};
-use crate::workload::FILE_SIZES;
 
 pub(crate) struct Stage {
     pub(crate) cores: Cores,
@@ -22,6 +19,7 @@ pub(crate) struct Stage {
     folders: [PathBuf; 2],
     /// After a build, only what it made: what is left of an earlier one must not stand in.
     built: Option<Programs>,
+    pub(crate) site: Site,
     scratch: TempDir,
 }
 
@@ -32,27 +30,15 @@ impl Stage {
             Some(folder) => [folder.clone(), folder],
             None => target_folder().map(|it| [it.join("release"), it.join("peers/release")])?,
         };
-        let stage = Self {
+        let scratch = tempfile::tempdir()?;
+        Ok(Self {
             cores: Cores::allowed()?,
             descriptor_limit: machine::raise_descriptor_limit()?,
             folders,
             built: None,
-            scratch: tempfile::tempdir()?,
-        };
-        stage.write_site().context("cannot write the files to be served")?;
-        Ok(stage)
-    }
-
-    fn write_site(&self) -> Result<()> {
-        // Started by root, nginx reads them as another user.
-        let share = |path: &Path| fs::set_permissions(path, Permissions::from_mode(0o755));
-        fs::create_dir(self.site())?;
-        for size in FILE_SIZES {
-            let file = self.site().join(format!("{size}.bin"));
-            fs::write(&file, pattern(size))?;
-            share(&file)?;
-        }
-        Ok(share(self.scratch()).and(share(&self.site()))?)
+            site: Site::write(scratch.path()).context("cannot write the files to be served")?,
+            scratch,
+        })
     }
 
     pub(crate) fn build<'a>(&mut self, wanted: impl Iterator<Item = &'a Contender>) -> Result<()> {
@@ -97,9 +83,5 @@ impl Stage {
 
     pub(super) fn scratch(&self) -> &Path {
         self.scratch.path()
-    }
-
-    pub(super) fn site(&self) -> PathBuf {
-        self.scratch().join("site")
     }
 }

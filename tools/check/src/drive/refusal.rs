@@ -22,12 +22,14 @@ pub struct Refusal {
     allowed: usize,
     /// The arguments of each call so far.
     made: Arc<Mutex<Vec<[u64; 6]>>>,
+    /// No call is answered while this is locked.
+    hold: Arc<Mutex<()>>,
 }
 
 impl Refusal {
     /// Every call with this number fails with `errno`.
     pub fn of(call: c_long, errno: Errno) -> Self {
-        Self { call, errno, allowed: 0, made: Arc::default() }
+        Self { call, errno, allowed: 0, made: Arc::default(), hold: Arc::default() }
     }
 
     /// Refuses nothing, and only keeps the [`calls`](Self::calls).
@@ -57,6 +59,12 @@ impl Refusal {
     /// The arguments of each such call that the server has made, refused or not.
     pub fn calls(&self) -> Vec<[u64; 6]> {
         self.made.lock().unwrap().clone()
+    }
+
+    /// Keeps a thread that makes the call waiting until `action` is over, as a slow disk would.
+    pub fn while_holding<T>(&self, action: impl FnOnce() -> T) -> T {
+        let _held = self.hold.lock().unwrap();
+        action()
     }
 
     /// Runs `spawn`, whose children will meet the refusal.
@@ -99,6 +107,8 @@ impl Refusal {
         } else {
             (-(self.errno as i32), 0)
         };
+        drop(made);
+        drop(self.hold.lock());
         let mut verdict = libc::seccomp_notif_resp { id: call.id, val: 0, error, flags };
         // SAFETY: this request reads one `seccomp_notif_resp`.
         unsafe { libc::ioctl(calls, libc::SECCOMP_IOCTL_NOTIF_SEND, &raw mut verdict) };

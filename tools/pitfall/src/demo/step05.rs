@@ -1,5 +1,6 @@
 //! Mistakes that optimisations invite.
 
+use std::thread;
 use std::time::{Duration, Instant};
 
 use five_servers_check::Outcome;
@@ -70,6 +71,15 @@ pub(super) const DEMOS: &[Demo] = &[
             kill $PID; wait
             perf report -q -i $samples --stdio --sort symbol | head -n 4 | cut -c -50; rm -f $samples{,.old}"],
         ..Demo::new("quadratic-close", Http, quadratic_close)
+    },
+    Demo {
+        story: "A pool of 16 connections sends a burst of requests. When those are answered, it sends\n\
+                one more, and then another. This is done 101 times, and the medians are shown.",
+        flags: "--io uring --workers 0",
+        obstacle: no_batch_wait,
+        examine: &["timeout 2 ab -q -k -c 16 -t 2 -n 1000000 http://127.0.0.1:$PORT/plaintext >/dev/null & sleep 0.5
+            timeout --foreground 0.5 strace -q -T -e trace=io_uring_enter -e raw=io_uring_enter -p $PID 2>&1 | sed -n 21,25p; wait"],
+        ..Demo::new("costly-saving", Http, costly_saving)
     },
 ];
 
@@ -166,4 +176,33 @@ fn quadratic_close(server: &Server, findings: &mut Findings) -> Outcome {
     findings.add("CPU to close them", milliseconds(closing), closing < serving * 2);
     crowd.into_iter().chain([keeps_it_running]).for_each(Client::reset);
     server.expect_exit(0)
+}
+
+fn no_batch_wait() -> Option<&'static str> {
+    if version_of(&setting("kernel/osrelease"))[..] < [6, 12][..] {
+        return Some("this kernel is older than 6.12, and cannot wait for a batch");
+    }
+    io_uring_obstacle().map(|_| "the kernel refuses io_uring")
+}
+
+fn costly_saving(server: &Server, findings: &mut Findings) -> Outcome {
+    let (mut pool, mut busy) = (server.served_crowd(16)?, server.served_client()?);
+    let mut waits = [Vec::new(), Vec::new()];
+    for _ in 0..101 {
+        // While the server computes, the burst gathers, and so it is read as one batch.
+        busy.send(request("GET", "/spin?us=1000", ""))?;
+        thread::sleep(Duration::from_micros(200));
+        pool.iter_mut().try_for_each(Client::send_ping)?;
+        busy.expect_status(&[200])?;
+        pool.iter_mut().try_for_each(Client::expect_pong)?;
+        for waits in &mut waits {
+            let start = Instant::now();
+            pool[0].ping()?;
+            waits.push(start.elapsed().as_micros());
+        }
+    }
+    let [first, second] = waits.map(|mut waits| *waits.select_nth_unstable(50).1);
+    findings.add("The request after the burst takes", format!("{first} µs"), first < second + 100);
+    findings.mention("and the one after that", format!("{second} µs"));
+    Ok(())
 }
