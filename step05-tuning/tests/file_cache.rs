@@ -188,9 +188,13 @@ fn files_are_given_up_rather_than_refuse_a_request() {
         |it| it,
         |server, root| {
             fs::write(root.join("other"), "other")?;
-            let (mut client, limit) =
-                (server.served_client()?, server.lowest_free_descriptor()? + 5);
-            descriptors_for(10, server, root)?;
+            let mut client = server.connect()?;
+            for name in ["a", "b", "c"] {
+                fs::write(root.join(name), name)?;
+                client.send(get(&format!("/{name}")))?;
+                client.expect_ok(name)?;
+            }
+            let limit = server.lowest_free_descriptor()?;
             server.while_limited(Resource::RLIMIT_NOFILE, limit, || {
                 client.send(get("/other"))?;
                 client.expect_ok("other").map(drop)
