@@ -22,7 +22,7 @@ pub(crate) const ROWS: &[Row] = &[
     row("Edge-triggered epoll",    "", "--io edge",           &["keep-alive-256", "clients-16", "connection-per-request"]),
     row("Level-triggered epoll",   "--io edge", "--io level", &["keep-alive-256"]),
     row("No skipped reads",        "--io edge", "--io edge --skip-reads off", &["keep-alive-256"]),
-    row("Waiting for a batch",     "", "--batch-wait on",     &["keep-alive-256", "clients-16", "paced"]),
+    row("Waiting for a batch",     "", "--batch-wait on",     &["keep-alive-256", "clients-16", "rate-120000"]),
     row("No stack pool",           "", "--stack-pool off",    &["keep-alive-256"]),
     row("Guard pages by mprotect", "--stack-pool off", "--stack-pool off --light-guards off", &["keep-alive-256"]),
     row("Stacks of 1 MiB",         "--park-idle off --stack-size 64K", "--park-idle off --stack-size 1M", &["idle-memory"]),

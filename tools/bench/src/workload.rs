@@ -100,7 +100,7 @@ fn single_workloads() -> Vec<Workload> {
         Workload::new("file-4k-many", "64 connections, each fetching 500 files of 4 KiB in turn")
             .shows(Cpu, 21, 70).needs(Need::Files).with(busy(64, site::MANY.exchange())),
         Workload::new("file-1m", "16 connections, each fetching a file of 1 MiB in a loop")
-            .shows(Cpu, 9, 250).needs(Need::Files).with(busy(16, site::LARGE.exchange())),
+            .shows(Cpu, 31, 80).needs(Need::Files).with(busy(16, site::LARGE.exchange())),
         Workload::new("file-1m-256", "256 connections, each fetching a file of 1 MiB in a loop")
             .shows(Cpu, 9, 400).needs(Need::Files).with(busy(256, site::LARGE.exchange())),
         Workload::new("beside-bulk", "5,000 small requests a second beside downloads of 8 MiB")
@@ -112,14 +112,14 @@ fn single_workloads() -> Vec<Workload> {
         Workload::new("idle-memory", "Growth from 5,000 to 15,000 idle connections")
             .shows(Memory, 3, 100).with(idle(15_000)),
         Workload::new("fan-out", "One speaker, whose lines of 64 bytes each go to 1,000 listeners")
-            .shows(Cpu, 15, 250).needs(Need::Chat).with(idle(1000)),
+            .shows(Cpu, 25, 100).needs(Need::Chat).with(idle(1000)),
         Workload::new("lines", "256 connections, each sending a short line in a loop")
             .shows(Cpu, 51, 60).needs(Need::Lines).with(busy(256, Exchange::line("Hello, World!"))),
         Workload::new("lines-pipelined", "256 connections, each sending 16 lines at a time")
             .shows(Cpu, 9, 250).needs(Need::Lines)
             .with(Group::new(256, Exchange::line("Hello, World!"), Pace::Closed(16))),
         Workload::new("paced", "256 connections, asking for 13 bytes 40,000 times a second in all")
-            .shows(Cpu, 15, 100).with(Group::new(256, hello(), Pace::Open(40_000.0))),
+            .shows(Cpu, 21, 100).with(Group::new(256, hello(), Pace::Open(40_000.0))),
         Workload::new("idle-10000", "64 busy connections beside 10,000 idle ones")
             .shows(Cpu, 3, 250).with(idle(10_000)).with(busy(64, hello())),
         Workload::new("echo-64", "256 connections, each echoing 64 bytes in a loop")
@@ -127,14 +127,14 @@ fn single_workloads() -> Vec<Workload> {
         Workload::new("echo-64k", "16 connections, each echoing 64 KiB in a loop")
             .shows(Cpu, 11, 80).needs(Need::Echo).with(busy(16, Exchange::echo(64 * KIB))),
         Workload::new("beside-jobs", "5,000 small requests a second beside 40 jobs of 5 ms")
-            .shows(P99, 3, 400).needs(Need::Routes)
+            .shows(P99, 15, 100).needs(Need::Routes)
             .with(steady()).with(Group::new(4, job, Pace::Open(40.0)).in_background()),
         Workload::new("uneven", "4 clients that connect anew, beside one that keeps a worker busy")
             .shows(Mean, 3, 1000).needs(Need::Routes).among(Lineup::EachBalancer)
             .with(Group::new(1, spin(1000), Pace::Closed(4)).in_background())
             .with(Group::new(4, hello_and_close(), Pace::Reconnect)),
         Workload::new("workers", "256 connections asking for 13 bytes, by number of workers")
-            .shows(Throughput, 3, 250).among(Lineup::EachWorkerCount).with(busy(256, hello())),
+            .shows(Throughput, 11, 80).among(Lineup::EachWorkerCount).with(busy(256, hello())),
         Workload::new("workers-spin", "64 connections asking for 100 µs of work, by workers")
             .shows(Throughput, 3, 250).needs(Need::Routes).among(Lineup::EachWorkerCount)
             .with(busy(64, spin(100))),
