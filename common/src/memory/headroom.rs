@@ -20,12 +20,13 @@ static LIMITS: LazyLock<Option<Limits>> = LazyLock::new(Limits::find);
 /// Fails if taking `bytes` more would leave the heap too little. It costs nothing in a process
 /// whose memory has no limit. The limits are read at the first call.
 pub fn ensure_headroom(bytes: usize) -> Result<(), Shortage> {
-    ensure_reserves_left(bytes, 1)
+    // A stack is a new mapping, so the heap's free memory is of no use to it.
+    ensure_reserves_left(bytes, bytes, 1)
 }
 
 /// A long message must leave twice as much, so that there is still room for new clients.
 pub(super) fn ensure_room_for_message(bytes: usize) -> Result<(), Shortage> {
-    ensure_reserves_left(bytes, 2)
+    ensure_reserves_left(bytes, 0, 2)
 }
 
 /// The most that long messages could ever be given.
@@ -36,11 +37,16 @@ pub(super) fn room_for_messages() -> usize {
     }
 }
 
-fn ensure_reserves_left(bytes: usize, reserves: usize) -> Result<(), Shortage> {
+/// Of `bytes`, at least `newly_mapped` cannot come from the heap.
+fn ensure_reserves_left(
+    bytes: usize,
+    newly_mapped: usize,
+    reserves: usize,
+) -> Result<(), Shortage> {
     let Some(limits) = &*LIMITS else { return Ok(()) };
     let (wanted, room) = (bytes.saturating_add(reserves * limits.reserve), limits.room());
     // Memory that the heap has taken and is not using is a reserve too, but is slower to count.
-    if room >= wanted || (room >= bytes && room + allocator::free_bytes() >= wanted) {
+    if room >= wanted || (room >= newly_mapped && room + allocator::free_bytes() >= wanted) {
         Ok(())
     } else {
         Err(Shortage::Limit)

@@ -1,5 +1,7 @@
 //! What can go wrong only when the kernel holds the server's buffers and sockets.
 
+use five_servers_harness::procfs;
+
 use crate::drive::http::get;
 use crate::drive::{KIB, Server, pattern, site};
 use crate::{Check, Outcome, ensure};
@@ -66,14 +68,14 @@ fn closing_during_a_send_harms_no_newcomer(server: &Server) -> Outcome {
 fn a_half_close_behind_small_stalled_sends_costs_nothing(server: &Server) -> Outcome {
     const PAIRS: usize = 600;
     let mut client = server.served_client()?;
-    let threads = server.usage()?.threads;
     // Each sleep ends a write, and so keeps it small enough to go through the ring.
     client.send((get("/page.bin") + &get("/sleep?ms=0")).repeat(PAIRS))?;
     client.half_close();
     server.note("a client asked for many small replies, read none and half-closed");
     server.expect_no_cpu_use()?;
-    let now = server.usage()?.threads;
-    ensure(now == threads, format!("{threads} threads, as before"), format!("it has {now}"))?;
+    let mut names = procfs::threads(server.pid()).filter_map(procfs::name);
+    let has_helper = names.any(|name| name.starts_with("iou-"));
+    ensure(!has_helper, "no thread of the kernel's own", "io_uring has started one")?;
     let page = pattern::bytes(site::PAGE);
     for _ in 0..PAIRS {
         client.expect_ok(&page)?;
