@@ -1,4 +1,4 @@
-//! The switches. A default must cost a client nothing in throughput or latency.
+//! The switches. No default may make throughput or latency clearly worse.
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Arg, ArgAction, Args, ValueEnum};

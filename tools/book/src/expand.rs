@@ -25,7 +25,7 @@ static PATH: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// The processor whose figures the chapters quote.
-const QUOTED: &str = "results.json";
+const QUOTED: &str = "amd-epyc.json";
 
 pub(crate) struct Expander {
     results: Published,
@@ -61,9 +61,7 @@ impl Expander {
     pub(crate) fn new() -> Result<Self> {
         let folder = repository().join("book/results");
         let mut results = Published::open(&folder.join(QUOTED))?;
-        for alone in ["fan-out", "lines", "store"] {
-            results.add(alone, &folder.join(alone).with_extension("json"))?;
-        }
+        results.add("store", &folder.join("store").join(QUOTED))?;
         Ok(Self { results })
     }
 
@@ -216,6 +214,24 @@ mod tests {
     fn the_readmes_chart_is_that_of_the_results() {
         let (expander, saved) = (Expander::new().unwrap(), read("book/results/idle-memory.svg"));
         assert!(expander.results.file("idle-memory.svg").unwrap() == saved.unwrap());
+    }
+
+    #[test]
+    fn the_readmes_headline_holds_on_every_processor() {
+        let number = |text: String| text.replace(',', "").parse::<f64>().unwrap();
+        for results in stored_results().unwrap() {
+            let on = results.processor();
+            let bytes = |server| number(results.value("idle-memory", server, "memory").unwrap());
+            assert!(bytes("step05") < 256.0, "on {on}");
+            for (server, quoted) in [("nginx", 530.0), ("tokio", 6400.0)] {
+                assert!((bytes(server) / quoted - 1.0).abs() < 0.05, "{server} on {on}");
+            }
+            for peer in ["tokio", "hyper", "may", "monoio", "nginx"] {
+                let ratio = results.ratio("keep-alive-256", peer, "step05").unwrap();
+                let is_level = ratio.contains("noise");
+                assert!(is_level || number(ratio.replace('×', "")) > 1.0, "{peer} on {on}");
+            }
+        }
     }
 
     #[test]
