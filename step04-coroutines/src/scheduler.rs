@@ -203,6 +203,7 @@ impl Core {
         }))
     }
 
+    #[inline]
     pub(crate) fn make_ready(&self, task: Token) {
         if let Some(entry) = self.tasks.borrow_mut().get_mut(task)
             && !entry.is_queued
@@ -213,6 +214,7 @@ impl Core {
     }
 
     /// The first wake-up removes the wait, so that a second finds nothing.
+    #[inline]
     pub(crate) fn wake(&self, waker: Waker) {
         if let Some(task) = self.waits.borrow_mut().remove(waker.0) {
             self.make_ready(task);

@@ -152,7 +152,7 @@ pub fn spend_budget() -> io::Result<()> {
 
 /// Fails if `task` may wait no longer. The error's kind must not be `Interrupted`, which
 /// `read_exact` and `write_all` would retry for ever.
-#[inline]
+#[inline(always)]
 pub(crate) fn check_running(core: &Core, task: Token) -> io::Result<()> {
     let limits = &core.tasks.borrow()[task].limits;
     if core.is_shutting_down.get() {
