@@ -13,7 +13,7 @@ const PANEL_HEIGHT: i32 = 270;
 const LEGEND_ROW: i32 = 22;
 /// Room in a panel for its title, and for the labels of its axes.
 const TOP: i32 = 40;
-const LEFT: i32 = 62;
+const LEFT: i32 = 82;
 const RIGHT: i32 = 28;
 const BOTTOM: i32 = 50;
 /// In the order of the lines. Each has its own dashes too, for those who cannot tell colours apart.
