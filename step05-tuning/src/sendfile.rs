@@ -9,8 +9,8 @@ use nix::errno::Errno;
 use nix::sys::sendfile::sendfile;
 use step01_blocking::Socket;
 
-/// One call keeps the thread for as long as it takes, so a large file goes in turns. Shorter turns
-/// would cut the latency of other clients, and raise what a file costs.
+/// One call keeps the thread for as long as it takes, so a large file goes in turns.
+/// `short_turns.rs` makes those shorter still while others are waiting.
 const LARGEST_CALL: u64 = 1024 * 1024;
 
 /// Sends some of `file`. Fails with `Unsupported` if its file system cannot do this.
