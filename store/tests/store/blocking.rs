@@ -3,7 +3,7 @@
 use std::thread;
 use std::time::Instant;
 
-use five_servers_harness::{reset, wait_until};
+use five_servers_harness::{hang_up, reset, wait_until};
 
 use crate::support::{A_WHILE, Client, on_every_step, on_redis_and_every_step, start};
 
@@ -76,7 +76,7 @@ fn a_waiter_that_has_left_unnoticed_takes_nothing() {
             store.while_stopped(|| {
                 pusher.send("RPUSH jobs a");
                 leaver.write("PING\r\n".repeat(round * 100));
-                drop(leaver);
+                hang_up(leaver.socket);
             });
             assert_eq!(pusher.reply(), ":1");
             assert_eq!(next.reply(), "*2 $4 jobs $1 a");
@@ -92,7 +92,7 @@ fn an_item_is_not_put_back_after_a_flush() {
     store.while_stopped(|| {
         pusher.write("RPUSH jobs a\nFLUSHALL\n");
         leaver.send("PING");
-        drop(leaver);
+        hang_up(leaver.socket);
     });
     assert_eq!([pusher.reply(), pusher.reply()], [":1", "+OK"]);
     wait_until("it has left", || pusher.info("connected_clients") == 1);

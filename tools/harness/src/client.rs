@@ -6,7 +6,7 @@ use std::net::{Shutdown, TcpStream};
 use nix::libc::linger;
 use nix::sys::socket::{setsockopt, sockopt};
 
-use crate::Server;
+use crate::{Server, procfs, wait_until};
 
 /// Sends all of `text`.
 #[track_caller]
@@ -36,6 +36,16 @@ pub fn finish(mut client: &TcpStream) -> String {
     let mut rest = String::new();
     client.read_to_string(&mut rest).expect("end of file");
     rest
+}
+
+/// Closes, and waits until the kernel of a [stopped](Server::while_stopped) server knows of it. A
+/// drop closes nothing while a child that another test is starting has a copy of the descriptor.
+#[track_caller]
+pub fn hang_up(client: TcpStream) {
+    let [theirs, ours] =
+        [client.peer_addr(), client.local_addr()].map(|it| it.expect("an address"));
+    client.shutdown(Shutdown::Write).expect("half-close");
+    wait_until("the end of file arrives", || procfs::is_in_close_wait(theirs.port(), ours.port()));
 }
 
 /// Closes with a reset, so that the server's next call on the connection fails.

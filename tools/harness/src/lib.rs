@@ -37,7 +37,7 @@ pub mod terminal;
 use std::thread;
 use std::time::{Duration, Instant};
 
-pub use client::{assert_echoes_to_a_slow_reader, exchange, expect, finish, reset, send};
+pub use client::{assert_echoes_to_a_slow_reader, exchange, expect, finish, hang_up, reset, send};
 pub use example::{Output, command, example, example_path, run};
 pub use order::{Log, OnDrop};
 pub use server::Server;

@@ -79,6 +79,15 @@ pub fn listeners(port: u16) -> impl Iterator<Item = PathBuf> {
     })
 }
 
+/// Whether the socket at the far end of an IPv4 connection has had our end of file.
+pub(crate) fn is_in_close_wait(its_port: u16, our_port: u16) -> bool {
+    let (local, remote) = (format!(":{its_port:04X}"), format!(":{our_port:04X}"));
+    fs::read_to_string("/proc/net/tcp").unwrap_or_default().lines().any(|line| {
+        let fields = Vec::from_iter(line.split_ascii_whitespace());
+        fields[1].ends_with(&local) && fields[2].ends_with(&remote) && fields[3] == "08"
+    })
+}
+
 fn ids_in(folder: String) -> impl Iterator<Item = Pid> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).map(Pid::from_raw)

@@ -151,9 +151,10 @@ pub(super) fn a_waiter_that_has_left_takes_nothing(session: &Session) -> Outcome
     let server = start(session)?;
     let mut pusher = connect(&server)?;
     drop(block(&server, "BLPOP jobs 0")?);
-    let (leaver, mut stayer) = (block(&server, "BLPOP jobs 0")?, block(&server, "BLPOP jobs 0")?);
+    let mut leaver = block(&server, "BLPOP jobs 0")?;
+    let mut stayer = block(&server, "BLPOP jobs 0")?;
     server.note("of three waiters, one left before a push, and one just after it was sent");
-    server.while_stopped(|| pusher.send(array("RPUSH jobs a")).map(|()| drop(leaver)))?;
+    server.while_stopped(|| pusher.send(array("RPUSH jobs a")).map(|()| leaver.half_close()))?;
     stayer.expect(array("jobs a"))
 }
 
