@@ -95,6 +95,7 @@ impl Core {
 
     /// Runs each coroutine that is ready now. One that yields waits for the next turn, so that
     /// busy coroutines cannot keep sockets and timers from being looked at.
+    #[inline(always)]
     pub(crate) fn run_ready(&self) {
         let count = self.ready.borrow().len();
         for _ in 0..count {
@@ -143,6 +144,8 @@ impl Core {
     }
 
     /// Runs one coroutine until it yields, waits or finishes.
+    // Inlined, as `run_ready` is: the processor mispredicts each return that follows a switch.
+    #[inline(always)]
     pub(crate) fn resume(&self, task: Token) {
         let Some(mut coroutine) = self.take_to_run(task) else { return };
 
