@@ -7,7 +7,7 @@ use step01_blocking::{Client, Listener, back_off};
 use crate::{EventLoop, TimerId, Token};
 
 /// A flood of new clients must leave time for those already connected.
-const LARGEST_BATCH: usize = 64;
+pub const LARGEST_BATCH: usize = 64;
 
 /// A listener in an [`EventLoop`].
 pub struct Acceptor<L> {

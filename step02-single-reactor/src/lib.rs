@@ -24,7 +24,7 @@ mod target;
 mod timers;
 mod wake_queue;
 
-pub use acceptor::{Acceptor, accept_batch};
+pub use acceptor::{Acceptor, LARGEST_BATCH as LARGEST_ACCEPT_BATCH, accept_batch};
 pub use connector::{Connector, Lookup};
 pub use event_loop::{EventLoop, Notice};
 pub use poller::{Event, Poller};

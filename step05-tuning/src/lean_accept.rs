@@ -11,9 +11,7 @@ use five_servers_common::memory;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use rustix::net::{SocketFlags, acceptfrom_with, getsockname};
 use step01_blocking::{Client, Listener};
-
-/// As in step 2, a flood of new clients must not keep the loop from those that it has.
-const LARGEST_BATCH: usize = 64;
+use step02_single_reactor::LARGEST_ACCEPT_BATCH;
 
 /// Like step 2's `accept_batch`, for a listener that has just been reported as readable.
 pub(crate) fn accept_batch(listener: &Listener, clients: &mut Vec<Client>) -> io::Result<()> {
@@ -23,7 +21,7 @@ pub(crate) fn accept_batch(listener: &Listener, clients: &mut Vec<Client>) -> io
             // Step 2 knows which errors concern only one client, and meets any other again.
             Err(_) => return step02_single_reactor::accept_batch(listener, clients),
         }
-        if clients.len() == LARGEST_BATCH || !has_another(listener) {
+        if clients.len() == LARGEST_ACCEPT_BATCH || !has_another(listener) {
             return Ok(());
         }
     }

@@ -12,7 +12,7 @@ use std::os::unix::fs::{FileExt, symlink};
 use std::path::Path;
 use std::sync::mpsc;
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use five_servers_check::Outcome;
 use five_servers_check::drive::http::{get, request};
@@ -145,9 +145,16 @@ fn descriptors_for(files: usize, server: &Server, root: &Path) -> Outcome<usize>
     (0..files).try_for_each(|file| fs::write(root.join(file.to_string()), "text"))?;
     let mut client = server.served_client()?;
     let before = server.usage()?.descriptors;
-    client.send(String::from_iter((0..files).map(|file| get(&format!("/{file}")))))?;
-    client.expect_ok_repeatedly(b"text", files)?;
-    Ok(server.usage()?.descriptors - before)
+    loop {
+        let start = Instant::now();
+        client.send(String::from_iter((0..files).map(|file| get(&format!("/{file}")))))?;
+        client.expect_ok_repeatedly(b"text", files)?;
+        let added = server.usage()?.descriptors - before;
+        // If the machine has stalled for longer, the cache may rightly have closed some.
+        if start.elapsed() < Duration::from_millis(500) {
+            return Ok(added);
+        }
+    }
 }
 
 #[test]
@@ -173,7 +180,7 @@ fn files_make_way_for_a_crowd() {
         |server, root| {
             server.settle()?;
             let before = server.usage()?.descriptors;
-            descriptors_for(40, server, root)?;
+            assert_eq!(descriptors_for(40, server, root)?, 40);
             let crowd = server.served_crowd(20)?;
             assert_eq!(server.usage()?.descriptors, before + crowd.len());
             Ok(())
