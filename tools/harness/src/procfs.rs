@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::time::Duration;
 
@@ -77,6 +77,12 @@ pub fn listeners(port: u16) -> impl Iterator<Item = PathBuf> {
         let is_on_port = fields[1].ends_with(&format!(":{port:04X}"));
         is_on_port.then(|| format!("socket:[{}]", fields[9]).into())
     })
+}
+
+/// Whether a process has the socket to which [`listeners`] has given this name.
+pub fn holds(pid: Pid, socket: &Path) -> bool {
+    let links = descriptors(pid).unwrap_or_default();
+    links.iter().any(|link| fs::read_link(link).is_ok_and(|target| target == socket))
 }
 
 /// Whether the socket at the far end of an IPv4 connection has had our end of file.

@@ -62,6 +62,14 @@ impl Client {
         Ok(Self::new(stream, server.session.check.service, patience))
     }
 
+    /// Our end of a connection that the server has made to us.
+    pub fn accepted(stream: TcpStream, patience: Duration) -> Outcome<Self> {
+        stream.set_nodelay(true)?;
+        stream.set_read_timeout(Some(patience))?;
+        stream.set_write_timeout(Some(patience))?;
+        Ok(Self::new(stream, Service::Http, patience))
+    }
+
     fn new(stream: TcpStream, service: Service, patience: Duration) -> Self {
         Self { stream, patience, service, received: Vec::new(), consumed: 0, sent: Sent::default() }
     }
@@ -153,6 +161,27 @@ impl Client {
             self.receive_more(|| format!("{length} more bytes"))?;
         }
         Ok(self.take(length))
+    }
+
+    /// Reads up to the next CRLF, and leaves that off. `expected` describes it, in case none comes.
+    pub fn line(&mut self, expected: &str) -> Outcome<String> {
+        const LONGEST: usize = 64 * KIB;
+        loop {
+            if let Some(length) = self.unread().windows(2).position(|pair| pair == b"\r\n") {
+                let line = String::from_utf8_lossy(&self.unread()[..length]).into_owned();
+                self.consume(length + 2);
+                return Ok(line);
+            } else if self.unread().len() > LONGEST {
+                return Err(self.failure(expected, format!("received {}", show(self.unread()))));
+            }
+            self.receive_more(|| format!("{expected}, ended by CRLF"))?;
+        }
+    }
+
+    /// Whether the connection has ended, with nothing left to read. It does not wait.
+    pub fn has_ended(&mut self) -> Outcome<bool> {
+        let has_news = self.unread().is_empty() && self.hears_within(Duration::ZERO)?;
+        Ok(has_news && !matches!(self.receive(), Ok(1..)))
     }
 
     /// Expects end of file next.

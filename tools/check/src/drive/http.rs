@@ -201,7 +201,8 @@ impl Client {
         self.failure(expected, reply.shown())
     }
 
-    fn chunked_body(&mut self) -> Outcome<Vec<u8>> {
+    /// Reads a body that comes in chunks, and returns it without their framing.
+    pub fn chunked_body(&mut self) -> Outcome<Vec<u8>> {
         const EXPECTED: &str = "the size of a chunk";
         let mut body = Vec::new();
         loop {

@@ -48,7 +48,8 @@ pub struct Task {
     pub chapter: String,
     /// What the functions must do. It has to say all that the tests require.
     pub description: String,
-    /// Their bodies are blanked.
+    /// Their bodies are blanked. A task with none is judged on the student's code as it is.
+    #[serde(default)]
     pub functions: Vec<Function>,
     /// Each is `FILE::NAME`, for a file in the step's `tests` folder.
     pub tests: Vec<String>,

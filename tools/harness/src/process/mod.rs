@@ -3,12 +3,11 @@
 mod guardian;
 mod output;
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io;
 use std::net::SocketAddr;
 use std::os::fd::OwnedFd;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::Mutex;
 use std::time::Duration;
@@ -105,15 +104,11 @@ impl Process {
 
     /// The process that listens on `port`: this one, or one that it has started.
     pub fn listener_on(&self, port: u16) -> Option<Pid> {
-        let holds = |pid, socket: &PathBuf| {
-            let links = procfs::descriptors(pid).unwrap_or_default();
-            links.iter().any(|link| fs::read_link(link).is_ok_and(|target| target == *socket))
-        };
         procfs::listeners(port).find_map(|socket| {
-            if holds(self.pid(), &socket) {
+            if procfs::holds(self.pid(), &socket) {
                 return Some(self.pid());
             }
-            self.family().find(|&pid| holds(pid, &socket))
+            self.family().find(|&pid| procfs::holds(pid, &socket))
         })
     }
 
