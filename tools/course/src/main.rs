@@ -65,6 +65,9 @@ enum Tool {
     /// Makes a step into a lab, and grades it
     #[command(disable_help_flag = true)]
     Lab(Passed),
+    /// Starts a project whose answer is not printed, and grades it
+    #[command(disable_help_flag = true)]
+    Project(Passed),
     /// Measures the servers side by side
     #[command(disable_help_flag = true)]
     Bench(Passed),
@@ -98,6 +101,7 @@ fn main() -> ExitCode {
         Tool::Stage(_) => replace_with(cargo_run("five-servers-stage").args(passed)),
         Tool::Diff(_) => replace_with(cargo_run("five-servers-diff").args(passed)),
         Tool::Lab(_) => replace_with(cargo_run("five-servers-lab").args(passed)),
+        Tool::Project(_) => replace_with(cargo_run("five-servers-lab").arg("project").args(passed)),
         Tool::Check(_) => replace_with(cargo_run("five-servers-check").args(passed)),
         Tool::Pitfall(_) => replace_with(cargo_run("five-servers-pitfall").args(passed)),
         Tool::Bench(_) => measure("bench", passed),

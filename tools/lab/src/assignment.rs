@@ -1,15 +1,16 @@
-//! A lab's tasks, with its source both solved and unsolved.
+//! The tasks of a lab or a project, with its source both solved and unsolved.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use five_servers_check::tasks::{Lab, Task, parse_toml};
 use five_servers_pitfall::Pitfall;
-use five_servers_source::{STEPS, Tree};
+use five_servers_source::Tree;
 
 use crate::edition::{CURRENT, Edition, FIRST_RELEASE};
 use crate::overlay::Overlay;
+use crate::topic::Topic;
 use crate::{blanks, bugs, layout};
 
 /// How an assignment differs from the plain lab. It must be graded with the same options.
@@ -27,10 +28,19 @@ pub(crate) struct Variant {
     pub(crate) edition: Option<String>,
 }
 
+/// What the student has to do.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Work {
+    FillBlanks,
+    MendBugs,
+    Design,
+}
+
 pub(crate) struct Assignment {
+    pub(crate) work: Work,
     pub(crate) edition: String,
     pub(crate) lab: Lab,
-    /// The student's repository, solved.
+    /// The student's repository, solved. A project has no solution, so there it is the starter.
     pub(crate) reference: Tree,
     /// As it is handed out.
     pub(crate) starter: Tree,
@@ -38,15 +48,16 @@ pub(crate) struct Assignment {
     pub(crate) hidden: Tree,
     /// The folders whose Rust files are taken from a submission.
     pub(crate) editable: BTreeSet<PathBuf>,
-    /// In a debugging lab, those that were put in, one for each task. Otherwise, all there are.
+    /// Those that were put in, one for each task of a debugging lab.
+    pub(crate) bugs: Vec<Pitfall>,
+    /// All the others.
     pub(crate) pitfalls: Vec<Pitfall>,
-    pub(crate) is_debugging: bool,
 }
 
 impl Assignment {
-    pub(crate) fn new(step: usize, variant: &Variant) -> Result<Self> {
+    pub(crate) fn new(topic: Topic, variant: &Variant) -> Result<Self> {
         let overlay = match &variant.overlay {
-            Some(folder) => Some(Overlay::read(folder, step)?),
+            Some(folder) => Some(Overlay::read(folder, topic)?),
             None => None,
         };
         let recorded = overlay.as_ref().map(|overlay| &overlay.edition);
@@ -54,38 +65,50 @@ impl Assignment {
             Edition::open(variant.edition.as_ref().or(recorded).map_or(CURRENT, |it| it))?;
         let course = &edition.files;
 
-        let manifest = Path::new(STEPS[step - 1]).join("lab.toml");
-        let mut lab: Lab = parse_toml(&course.text(&manifest)?, &manifest)?;
-        let (mut reference, mut hidden) = (layout::sources(course, step), Tree::default());
+        let mut lab =
+            tasks(course, topic).with_context(|| format!("in edition {}", edition.name))?;
+        let (mut reference, mut hidden) = (layout::sources(course, topic)?, Tree::default());
         let mut pitfalls = Pitfall::all_in(course)?;
         if let Some(overlay) = overlay {
             overlay.lay_over(&mut reference, &edition.name)?;
+            overlay.change(&mut lab)?;
             lab.tasks.extend(overlay.tasks);
             pitfalls.extend(overlay.pitfalls);
             hidden = overlay.hidden;
         }
-        check(&lab)?;
+        check(&lab, topic)?;
 
-        let (mut starter, editable);
-        if let Some(seed) = &variant.bug {
-            (pitfalls, starter) = bugs::choose(step, seed, pitfalls, &reference)?;
-            lab = bugs::lab(step, &pitfalls);
-            let packages = ["common"].iter().chain(&STEPS[..step]);
-            editable = packages.map(|package| Path::new(package).join("src")).collect();
-        } else {
-            starter = reference.clone();
-            (0..lab.tasks.len()).try_for_each(|index| blanks::blank(&mut starter, &lab, index))?;
-            let functions = lab.tasks.iter().flat_map(|task| &task.functions);
-            editable = functions.map(|function| source_folder(&function.file)).collect();
-        }
-        let is_debugging = variant.bug.is_some();
+        let (mut starter, mut bugs) = (reference.clone(), Vec::new());
+        let mut editable = BTreeSet::from([Path::new(topic.package()).join("src")]);
+        let work = match (topic, &variant.bug) {
+            (Topic::Lab(_), None) => {
+                (0..lab.tasks.len()).try_for_each(|it| blanks::blank(&mut starter, &lab, it))?;
+                let functions = lab.tasks.iter().flat_map(|task| &task.functions);
+                editable.extend(functions.map(|function| source_folder(&function.file)));
+                Work::FillBlanks
+            }
+            (Topic::Lab(step), Some(seed)) => {
+                bugs = bugs::choose(step, seed, &mut pitfalls, &mut starter)?;
+                lab = bugs::lab(step, &bugs);
+                let packages = ["common"].iter().chain(topic.steps());
+                editable.extend(packages.map(|package| Path::new(package).join("src")));
+                Work::MendBugs
+            }
+            (Topic::Project(_), None) => Work::Design,
+            (Topic::Project(_), Some(_)) => bail!("--bug is for labs, and not for projects"),
+        };
         // The first release's own `cargo lab` would refuse the key.
         lab.edition = Some(edition.name.clone()).filter(|name| name != FIRST_RELEASE);
         for tree in [&mut reference, &mut starter] {
-            layout::finish(tree, course, step, &lab, &editable, is_debugging)?;
+            layout::finish(tree, course, topic, &lab, &editable, work)?;
         }
         let edition = edition.name;
-        Ok(Self { edition, lab, reference, starter, hidden, editable, pitfalls, is_debugging })
+        Ok(Self { work, edition, lab, reference, starter, hidden, editable, bugs, pitfalls })
+    }
+
+    /// The indexes of the tasks that have not been dropped.
+    pub(crate) fn tasks_set(&self) -> Vec<usize> {
+        (0..self.lab.tasks.len()).filter(|&index| self.lab.tasks[index].is_set()).collect()
     }
 
     pub(crate) fn is_editable(&self, file: &Path) -> bool {
@@ -100,15 +123,28 @@ fn source_folder(file: &Path) -> PathBuf {
     folder.unwrap_or(file).to_owned()
 }
 
-fn check(lab: &Lab) -> Result<()> {
+fn tasks(course: &Tree, topic: Topic) -> Result<Lab> {
+    let file = match topic {
+        Topic::Lab(_) => Path::new(topic.package()).join("lab.toml"),
+        Topic::Project(name) => format!("tools/project/specifications/{name}.toml").into(),
+    };
+    parse_toml(&course.text(&file)?, &file)
+}
+
+fn check(lab: &Lab, topic: Topic) -> Result<()> {
     let mut names = BTreeSet::new();
     let mut check_task = |task: &Task| {
         ensure!(names.insert(task.name.to_lowercase()), "another task has that name");
-        ensure!(task.hints.len() == 3, "it needs three hints");
-        ensure!(
-            !task.tests.is_empty() && !task.functions.is_empty(),
-            "it needs functions and tests"
-        );
+        ensure!(task.hints.len() == 3 || task.hints.is_empty(), "it needs three hints, or none");
+        let has_tests = !task.tests.is_empty() || !task.hidden_tests.is_empty();
+        ensure!(has_tests || !task.is_set(), "it needs tests");
+        if !task.functions.is_empty() {
+            ensure!(matches!(topic, Topic::Lab(_)), "a project has no functions to blank");
+            ensure!(
+                !task.tests.is_empty(),
+                "it has functions, so it needs a test that students get"
+            );
+        }
         Ok(())
     };
     lab.tasks

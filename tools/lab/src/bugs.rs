@@ -1,6 +1,6 @@
 //! Debugging labs: the finished step, with some of its pitfalls put in.
 
-use std::collections::BTreeSet;
+use std::mem;
 
 use anyhow::{Result, ensure};
 use five_servers_check::tasks::{FORMAT, Lab, Task};
@@ -9,31 +9,38 @@ use five_servers_source::{STEPS, Tree};
 
 use crate::assignment::Assignment;
 
+pub(crate) const TITLE: &str = "Debugging lab";
 const BUGS_IN_A_LAB: usize = 2;
 const POINTS_IN_A_LAB: u32 = 100;
 
-/// The bugs for `seed`, and the source with them in it. They are in different files.
+/// Takes the bugs for `seed` out of `pitfalls`, and puts them in `source`. They are in different files.
 pub(crate) fn choose(
     step: usize,
     seed: &str,
-    mut pitfalls: Vec<Pitfall>,
-    reference: &Tree,
-) -> Result<(Vec<Pitfall>, Tree)> {
-    pitfalls.retain(|it| usize::from(it.step.number) == step && it.is_in_the_server());
-    pitfalls.retain(|it| !it.not_for_labs);
+    pitfalls: &mut Vec<Pitfall>,
+    source: &mut Tree,
+) -> Result<Vec<Pitfall>> {
     pitfalls.sort_by_key(|pitfall| hash(&format!("{} {}", seed.trim(), pitfall.name)));
-    let (mut chosen, mut broken, mut touched) = (Vec::new(), reference.clone(), BTreeSet::new());
-    for pitfall in pitfalls {
+    let (mut chosen, mut changes) = (Vec::new(), Tree::default());
+    for pitfall in mem::take(pitfalls) {
+        let is_wanted = chosen.len() < BUGS_IN_A_LAB
+            && usize::from(pitfall.step.number) == step
+            && pitfall.is_in_the_server()
+            && !pitfall.not_for_labs;
         // An overlay may have changed the lines that it needs.
-        let Ok(changed) = pitfall.apply_to(reference) else { continue };
-        if chosen.len() < BUGS_IN_A_LAB && !changed.0.keys().any(|file| touched.contains(file)) {
-            touched.extend(changed.0.keys().cloned());
-            broken.extend(changed);
+        if is_wanted
+            && let Ok(changed) = pitfall.apply_to(source)
+            && !changed.0.keys().any(|file| changes.0.contains_key(file))
+        {
+            changes.extend(changed);
             chosen.push(pitfall);
+        } else {
+            pitfalls.push(pitfall);
         }
     }
     ensure!(!chosen.is_empty(), "no bug applies to this lab");
-    Ok((chosen, broken))
+    source.extend(changes);
+    Ok(chosen)
 }
 
 /// FNV-1a with a final mix. The standard library's hash may change between versions of Rust, and a
@@ -64,7 +71,7 @@ pub(crate) fn lab(step: usize, bugs: &[Pitfall]) -> Lab {
         format: FORMAT,
         edition: None,
         package: STEPS[step - 1].to_owned(),
-        title: format!("Debugging lab {step}"),
+        title: format!("{TITLE} {step}"),
         introduction: "This server is finished, and its users have sent the reports below. Each \
                        has one cause, of a few lines. Find it and mend it."
             .to_owned(),
@@ -93,5 +100,5 @@ pub(crate) fn key(assignment: &Assignment) -> String {
     let entry = |(number, bug): (usize, &Pitfall)| {
         format!("Report {number} is {}: {}\n\n{}\n", bug.name, bug.summary, bug.diff)
     };
-    (1..).zip(&assignment.pitfalls).map(entry).collect()
+    (1..).zip(&assignment.bugs).map(entry).collect()
 }

@@ -11,10 +11,11 @@ use zip::write::SimpleFileOptions;
 
 use crate::assignment::{Assignment, Variant};
 use crate::edition::{self, RECORD, current_name};
+use crate::topic::Topic;
 
-pub(crate) fn gradescope(step: usize, variant: &Variant, file: &Path) -> Result<()> {
+pub(crate) fn gradescope(topic: Topic, variant: &Variant, file: &Path) -> Result<()> {
     // A fault in the overlay is better found here than there.
-    let edition = Assignment::new(step, variant)?.edition;
+    let edition = Assignment::new(topic, variant)?.edition;
     let mut course = Tree::of_workspace()?;
     course.extend(Tree::read("releases")?.moved_to("releases"));
     course.insert(RECORD, current_name());
@@ -25,7 +26,7 @@ pub(crate) fn gradescope(step: usize, variant: &Variant, file: &Path) -> Result<
     tree.extend(course.moved_to("course"));
 
     // One to a line, so that a seed is never read by a shell.
-    let mut arguments = vec![step.to_string()];
+    let mut arguments = vec![topic.argument()];
     arguments.extend(variant.bug.iter().map(|seed| format!("--bug={seed}")));
     arguments.extend(variant.edition.iter().map(|_| format!("--edition={edition}")));
     if let Some(overlay) = &variant.overlay {
@@ -42,7 +43,10 @@ pub(crate) fn gradescope(step: usize, variant: &Variant, file: &Path) -> Result<
         zip.write_all(contents)?;
     }
     zip.finish()?;
-    println!("Upload {} as the autograder. It holds the solutions.", file.display());
-    println!("It is for labs of edition {edition}. If yours records another, give --edition.");
+    println!(
+        "Upload {} as the autograder. It holds the labs' solutions, and any hidden tests.",
+        file.display()
+    );
+    println!("It is for work of edition {edition}. If yours records another, give --edition.");
     Ok(())
 }

@@ -5,57 +5,83 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use five_servers_check::tasks::Lab;
-use five_servers_source::{STEPS, Tree, read};
+use five_servers_source::{Tree, read};
 use toml::{Table, Value};
+
+use crate::assignment::Work;
+use crate::topic::Topic;
 
 /// The tools that a student needs, under the names that they have in any edition.
 const TOOLS: [&str; 4] = ["tools/check", "tools/examples", "tools/harness", "tools/tasks"];
 /// Only the benchmarks and the tests that are left out need these.
 const NOT_NEEDED: [&str; 4] = ["corosensei", "criterion", "generator", "proptest"];
 
-/// The step, and all that it needs in order to be built and tested.
-pub(crate) fn sources(course: &Tree, step: usize) -> Tree {
+/// The student's package, and all that it needs in order to be built and tested.
+pub(crate) fn sources(course: &Tree, topic: Topic) -> Result<Tree> {
     let files = ["Cargo.lock", "LICENSE-APACHE", "LICENSE-MIT", "rustfmt.toml", "common/build.rs"];
     let mut parts = Vec::from(files.map(PathBuf::from));
-    parts.extend(["examples", "tests"].map(|folder| Path::new(STEPS[step - 1]).join(folder)));
-    for member in members(course, step) {
-        parts.extend(["Cargo.toml", "src"].map(|part| Path::new(member).join(part)));
+    parts.extend(["examples", "tests"].map(|folder| Path::new(topic.package()).join(folder)));
+    for member in members(course, topic) {
+        parts.extend(["Cargo.toml", "src", "specifications"].map(|it| Path::new(member).join(it)));
     }
     let mut tree = course.clone();
     tree.0.retain(|file, _| parts.iter().any(|part| file.starts_with(part)));
-    tree
+    if let Topic::Project(name) = topic {
+        tree.extend(project_package(course, name)?.moved_to(name));
+    }
+    Ok(tree)
+}
+
+fn project_package(course: &Tree, name: &str) -> Result<Tree> {
+    let mut package = Tree::default();
+    for (template, file) in [("manifest.toml", "Cargo.toml"), ("checks.rs", "tests/checks.rs")] {
+        let text = course.text(format!("tools/lab/templates/project/{template}"))?;
+        package.insert(file, text.replace("{package}", name));
+    }
+    let main = if name == "transactions" {
+        package.extend(course.under("store/src").moved_to("src"));
+        course
+            .text("store/src/main.rs")?
+            .replace("five_servers_store", name)
+            .replace("five-servers-store", name)
+    } else {
+        course.text(format!("tools/project/starters/{name}.rs"))?
+    };
+    package.insert("src/main.rs", main);
+    Ok(package)
 }
 
 /// Takes out what the lab does not use, and adds its handout and its settings.
 pub(crate) fn finish(
     tree: &mut Tree,
     course: &Tree,
-    step: usize,
+    topic: Topic,
     lab: &Lab,
     editable: &BTreeSet<PathBuf>,
-    is_debugging: bool,
+    work: Work,
 ) -> Result<()> {
     let tests = Path::new(&lab.package).join("tests");
     let graded = lab.tasks.iter().flat_map(|task| task.tests.iter().chain(&task.later_tests));
     let graded = BTreeSet::from_iter(graded.filter_map(|test| test.split("::").next()));
-    let is_kept = |stem: &str| stem == "contract" || graded.contains(stem);
+    let is_kept = |stem: &str| ["contract", "checks"].contains(&stem) || graded.contains(stem);
     tree.0.retain(|file, _| {
         !file.starts_with(&tests)
             || file.file_stem().is_some_and(|it| is_kept(&it.to_string_lossy()))
     });
 
-    for member in members(course, step) {
+    for member in members(course, topic) {
         let file = Path::new(member).join("Cargo.toml");
         let manifest = package_manifest(tree.text(&file)?.parse()?, member == lab.package);
         tree.insert(file, toml::to_string(&manifest)?);
     }
-    tree.insert("Cargo.toml", toml::to_string(&workspace_manifest(course, step, is_debugging)?)?);
+    tree.insert("Cargo.toml", toml::to_string(&workspace_manifest(course, topic, work)?)?);
     tree.insert("lab.toml", toml::to_string_pretty(lab)?);
 
     tree.extend(course.under("tools/lab/templates/student"));
     let folders = Vec::from_iter(editable.iter().map(|folder| format!("`{}`", folder.display())));
+    let readme = if work == Work::Design { "project/README.md" } else { "README.md" };
     let readme = course
-        .text("tools/lab/templates/README.md")?
+        .text(format!("tools/lab/templates/{readme}"))?
         .replace("{title}", &lab.title)
         .replace("{package}", &lab.package)
         .replace("{folders}", &folders.join(" and "))
@@ -64,9 +90,15 @@ pub(crate) fn finish(
     Ok(())
 }
 
-fn members(course: &Tree, step: usize) -> Vec<&'static str> {
+fn members(course: &Tree, topic: Topic) -> Vec<&'static str> {
     let exists = |member: &&str| course.0.contains_key(&Path::new(member).join("Cargo.toml"));
-    ["common"].iter().chain(&STEPS[..step]).chain(&TOOLS).copied().filter(exists).collect()
+    let mut members = Vec::from_iter(
+        ["common"].iter().chain(topic.steps()).chain(&TOOLS).copied().filter(exists),
+    );
+    if let Topic::Project(name) = topic {
+        members.extend(["tools/project", name]);
+    }
+    members
 }
 
 /// A chapter by its title, since the lab does not hold the book.
@@ -90,12 +122,12 @@ fn package_manifest(mut manifest: Table, has_tests: bool) -> Table {
     manifest
 }
 
-fn workspace_manifest(course: &Tree, step: usize, is_debugging: bool) -> Result<Table> {
-    let members = members(course, step);
+fn workspace_manifest(course: &Tree, topic: Topic, work: Work) -> Result<Table> {
+    let members = members(course, topic);
     let mut manifest: Table = course.text("Cargo.toml")?.parse()?;
     let workspace = table(&mut manifest, "workspace")?;
     workspace.insert("members".into(), members.clone().into());
-    workspace.insert("default-members".into(), vec![STEPS[step - 1]].into());
+    workspace.insert("default-members".into(), vec![topic.package()].into());
     table(workspace, "dependencies")?.retain(|_, dependency| {
         let path = dependency.get("path").and_then(Value::as_str);
         path.is_none_or(|path| members.contains(&path))
@@ -103,7 +135,8 @@ fn workspace_manifest(course: &Tree, step: usize, is_debugging: bool) -> Result<
     // What a blanked function used must stay for the student, and a bug should not announce itself.
     let lints = table(table(workspace, "lints")?, "rust")?;
     let unused = ["dead_code", "unused_imports", "unused_mut", "unused_variables"];
-    let hushed = unused.into_iter().chain(is_debugging.then_some("unreachable_patterns"));
+    let hushed =
+        unused.into_iter().chain((work == Work::MendBugs).then_some("unreachable_patterns"));
     lints.extend(hushed.map(|lint| (lint.to_owned(), "allow".into())));
     table(&mut manifest, "profile")?.retain(|name, _| ["dev", "release"].contains(&name));
     Ok(manifest)

@@ -8,8 +8,24 @@ use std::{env, fs, io};
 use anyhow::{Context, Result, bail, ensure};
 use five_servers_harness::cargo;
 
-use crate::assignment::Assignment;
+use crate::assignment::{Assignment, Variant};
+use crate::class::{Roster, file_name};
 use crate::edition::current_name;
+use crate::topic::Topic;
+
+/// A folder for each student, inside `folder`.
+pub(crate) fn write_for_each(
+    topic: Topic,
+    variant: &Variant,
+    roster: &Path,
+    folder: &Path,
+) -> Result<()> {
+    Roster::read(roster)?.students.iter().try_for_each(|student| {
+        let variant =
+            Variant { bug: student.seed.clone().or(variant.bug.clone()), ..variant.clone() };
+        write(&Assignment::new(topic, &variant)?, &folder.join(file_name(&student.id)))
+    })
+}
 
 pub(crate) fn write(assignment: &Assignment, folder: &Path) -> Result<()> {
     match fs::read_dir(folder).map(|mut entries| entries.next().is_none()) {

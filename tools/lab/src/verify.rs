@@ -2,27 +2,31 @@
 
 use std::env::consts::ARCH;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use five_servers_check::tasks::Outcome;
-use five_servers_source::Tree;
+use five_servers_source::{Scratch, Tree};
 
-use crate::assignment::Assignment;
+use crate::assignment::{Assignment, Work};
 use crate::blanks::{blank, body, copy_body};
-use crate::grade::Grader;
+use crate::grade::{Grader, Verdict};
 
 struct Proof<'a> {
     assignment: &'a Assignment,
     grader: Grader<'a>,
+    /// Those that have functions to write.
     tasks: Vec<usize>,
 }
 
 pub(crate) fn verify(assignment: &Assignment, is_quick: bool) -> Result<()> {
-    let tasks = Vec::from_iter(0..assignment.lab.tasks.len());
-    let proof = Proof { assignment, grader: Grader::new(assignment)?, tasks };
+    let (scratch, mut tasks) = (Scratch::lock()?, assignment.tasks_set());
+    tasks.retain(|&index| !assignment.lab.tasks[index].functions.is_empty());
+    let proof = Proof { assignment, grader: Grader::new(assignment, &scratch), tasks };
     println!("{}", assignment.lab.title);
-    proof.loses(&assignment.reference, &[], "the reference scores full marks")?;
-    proof.loses(&assignment.starter, &proof.tasks, "the starter scores nothing")?;
-    if !is_quick && !assignment.is_debugging {
+    if assignment.work != Work::Design {
+        proof.loses(&assignment.reference, &[], "the reference scores full marks")?;
+    }
+    proof.loses(&assignment.starter, &assignment.tasks_set(), "the starter scores nothing")?;
+    if !is_quick && assignment.work == Work::FillBlanks {
         proof.tasks_can_be_done_in_order()?;
         proof.a_blank_costs_only_its_own_points()?;
         proof.pitfalls_cost_points()?;
@@ -33,9 +37,16 @@ pub(crate) fn verify(assignment: &Assignment, is_quick: bool) -> Result<()> {
 
 impl Proof<'_> {
     fn loses(&self, source: &Tree, expected: &[usize], claim: &str) -> Result<()> {
-        for &index in &self.tasks {
-            let mark = self.grader.mark(source, index)?;
-            let is_right = mark.has_passed != expected.contains(&index);
+        let marks = self.grader.marks(source, |_| Ok(()))?;
+        for index in self.assignment.tasks_set() {
+            let (mark, should_fail) = (&marks[index], expected.contains(&index));
+            // One that has only tests is judged on the code as it is, so any blank may fail it.
+            let may_fail = !expected.is_empty() && !self.tasks.contains(&index);
+            let is_right = match mark.verdict {
+                Verdict::Passed => !should_fail,
+                Verdict::Failed => should_fail || may_fail,
+                Verdict::NotCompiled | Verdict::Unknown => false,
+            };
             ensure!(is_right, "it is false that {claim}. Task {}: {}", index + 1, mark.remark);
         }
         println!("  {claim}");
@@ -50,14 +61,14 @@ impl Proof<'_> {
 
     /// A student has no reference to stand in for the later tasks.
     fn tasks_can_be_done_in_order(&self) -> Result<()> {
-        for &index in &self.tasks {
-            let before = self.grader.test(&self.without(&self.tasks[index..])?, index)?;
+        for (place, &index) in self.tasks.iter().enumerate() {
+            let before = self.grader.test(&self.without(&self.tasks[place..])?, index)?;
             ensure!(
                 before == Outcome::Unwritten(index),
                 "task {} is not asked for: {before}",
                 index + 1
             );
-            let after = self.grader.test(&self.without(&self.tasks[index + 1..])?, index)?;
+            let after = self.grader.test(&self.without(&self.tasks[place + 1..])?, index)?;
             ensure!(after == Outcome::Passed, "task {} needs a later one: {after}", index + 1);
         }
         println!("  each task needs only those before it");
@@ -87,16 +98,25 @@ impl Proof<'_> {
             if hit.is_empty() {
                 continue;
             }
-            let marks =
-                hit.iter().chain(&rest).map(|&index| (index, self.grader.mark(&broken, index)));
-            let lost =
-                marks.into_iter().find(|(_, mark)| !mark.as_ref().is_ok_and(|it| it.has_passed));
-            let Some((index, mark)) = lost else { anyhow::bail!("{} costs nothing", pitfall.name) };
-            let remark = mark?.remark;
-            ensure!(!remark.contains("does not compile"), "{}: {remark}", pitfall.name);
-            println!("  {} costs task {}", pitfall.name, index + 1);
+            let index = self.first_to_fail(&broken, &[hit, rest].concat());
+            let index = index
+                .and_then(|it| it.context("it costs nothing"))
+                .context(pitfall.name.clone())?;
+            println!("  {} fails a test of task {}", pitfall.name, index + 1);
         }
         Ok(())
+    }
+
+    /// A failure that is seen always costs some task its points.
+    fn first_to_fail(&self, source: &Tree, tasks: &[usize]) -> Result<Option<usize>> {
+        for &index in tasks {
+            match self.grader.test(source, index)? {
+                Outcome::Passed => {}
+                Outcome::NotCompiled(messages) => bail!("it does not compile: {messages}"),
+                _ => return Ok(Some(index)),
+            }
+        }
+        Ok(None)
     }
 
     fn the_other_architecture_will_do(&self) -> Result<()> {

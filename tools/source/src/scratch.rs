@@ -25,7 +25,13 @@ pub struct Scratch {
 impl Scratch {
     /// Waits until the folder is free.
     pub fn lock() -> Result<Self> {
-        let folder = target_folder()?.join("scratch");
+        Self::lock_one_of_several(0)
+    }
+
+    /// For work on several cores. Each number has a folder, and a build, of its own.
+    pub fn lock_one_of_several(number: usize) -> Result<Self> {
+        let name = if number == 0 { "scratch".to_owned() } else { format!("scratch-{number}") };
+        let folder = target_folder()?.join(name);
         fs::create_dir_all(folder.join("source"))?;
         let lock = Flock::lock(File::create(folder.join("lock"))?, FlockArg::LockExclusive);
         let lock = lock.map_err(|(_, errno)| errno).context("cannot lock the scratch copy")?;

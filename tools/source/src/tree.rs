@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use crate::{files_under, repository};
 
 /// Contents, by their paths from the top.
-#[derive(Clone, Default, PartialEq)]
+#[derive(Clone, Default, Hash, PartialEq)]
 pub struct Tree(pub BTreeMap<PathBuf, Vec<u8>>);
 
 impl Tree {

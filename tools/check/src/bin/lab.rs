@@ -59,6 +59,8 @@ fn progress(tester: &Tester) -> Result<bool> {
     for (index, task) in tester.lab.tasks.iter().enumerate() {
         let outcome = tester.test(index)?;
         let state = match outcome {
+            Outcome::Passed if !task.is_set() => "not set",
+            Outcome::Passed if task.tests.is_empty() => "hidden",
             Outcome::Passed => "done",
             Outcome::Unwritten(_) => "to do",
             Outcome::NotCompiled(_) => "no build",
@@ -66,6 +68,7 @@ fn progress(tester: &Tester) -> Result<bool> {
         };
         writeln!(out, "{:3}  {state:10}{:3} points  {}", index + 1, task.points, task.title)?;
         match outcome {
+            Outcome::Passed if task.tests.is_empty() => {}
             Outcome::Passed => score += task.points,
             failure => next = next.or(Some((index, failure))),
         }

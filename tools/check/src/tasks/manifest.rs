@@ -52,6 +52,7 @@ pub struct Task {
     #[serde(default)]
     pub functions: Vec<Function>,
     /// Each is `FILE::NAME`, for a file in the step's `tests` folder.
+    #[serde(default)]
     pub tests: Vec<String>,
     /// More, which also go through later tasks. Each counts once those have been written.
     #[serde(default)]
@@ -60,6 +61,7 @@ pub struct Task {
     #[serde(default, skip_serializing)]
     pub hidden_tests: Vec<String>,
     /// From the gentlest to the plainest.
+    #[serde(default)]
     pub hints: Vec<String>,
 }
 
@@ -71,6 +73,13 @@ pub struct Function {
     pub file: PathBuf,
     /// Such as `Acceptor::accept`.
     pub name: String,
+}
+
+impl Task {
+    /// One that an instructor has dropped keeps its number, so that what is said of the others holds.
+    pub fn is_set(&self) -> bool {
+        !self.tests.is_empty() || !self.hidden_tests.is_empty() || self.points > 0
+    }
 }
 
 impl Function {

@@ -2,8 +2,9 @@
 //!
 //! This crate is copied into each student's repository, so the student and the grader judge a task
 //! by the same code. `manifest.rs` is `lab.toml`, `handout.rs` puts that into words, and
-//! `tester.rs` runs a task's tests.
+//! `tester.rs` runs a task's tests. `debugger.rs` finds where one hangs or crashes.
 
+mod debugger;
 mod handout;
 mod manifest;
 mod tester;

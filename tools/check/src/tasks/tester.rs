@@ -1,7 +1,7 @@
 //! Builds a lab's folder, and runs one task's tests in it.
 
 use std::env::consts::ARCH;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 use std::{fmt, fs};
@@ -11,7 +11,7 @@ use five_servers_harness::cargo::{self, Programs};
 use five_servers_harness::limited::{self, Ended};
 use five_servers_harness::machine::find_program;
 
-use super::{Lab, Task};
+use super::{Lab, Task, debugger};
 
 /// The first build has the dependencies to compile.
 const LONGEST_BUILD: Duration = Duration::from_secs(1200);
@@ -69,6 +69,9 @@ impl Tester<'_> {
             test.split_once("::").with_context(|| format!("the test {test} is not FILE::NAME"))
         });
         let tests: Vec<(&str, &str)> = tests.collect::<Result<_>>()?;
+        if tests.is_empty() {
+            return Ok(Outcome::Passed);
+        }
         let programs = match self.build(&tests, foreign)? {
             Ok(programs) => programs,
             Err(messages) => return Ok(Outcome::NotCompiled(messages)),
@@ -85,7 +88,13 @@ impl Tester<'_> {
             test.current_dir(self.folder.join(&self.lab.package));
             let ended = limited::run(&mut test, LONGEST_TEST)?;
             let again = format!("cargo test --test {file} -- --exact {name}");
-            match judge(name, &again, ended) {
+            let is_silent = ended.fault.as_deref().is_some_and(is_a_hang_or_a_crash);
+            let mut outcome = judge(name, &again, ended);
+            if is_silent && let Outcome::Failed(failure) = &mut outcome {
+                *failure +=
+                    &self.where_to_look(task, foreign.is_none().then_some(&**program), name);
+            }
+            match outcome {
                 Outcome::Passed => {}
                 Outcome::Unwritten(other) if place >= first_later && other > index => {}
                 Outcome::Failed(failure) if place >= first_later => {
@@ -97,6 +106,21 @@ impl Tester<'_> {
             }
         }
         Ok(Outcome::Passed)
+    }
+
+    fn where_to_look(&self, task: &Task, program: Option<&Path>, test: &str) -> String {
+        let (package, folder) = (&self.lab.package, self.folder.join(&self.lab.package));
+        let frames = program.map(|it| debugger::frames(it, test, &folder, package));
+        if let Some(frames) = frames.filter(|frames| !frames.is_empty()) {
+            return format!("\nRun again under gdb, it was in:\n  {}", frames.join("\n  "));
+        }
+        let names = Vec::from_iter(task.functions.iter().map(|it| it.name.as_str())).join(", ");
+        let functions = if names.is_empty() { "your last change" } else { &names };
+        format!(
+            "\nLook first at {functions}. To see where it stops, put `--config \"target.'cfg(unix)'\
+             .runner='gdb --args'\"` after `cargo test`. Type `run`, press Ctrl-C if it hangs, and \
+             type `thread apply all backtrace`."
+        )
     }
 
     /// The architecture to emulate, if the task has been written for another and not for this one.
@@ -149,6 +173,10 @@ fn cross_compile(cargo: &mut Command, arch: &str) -> Result<()> {
     );
     cargo.args(["--target", &triple, "--config", &format!("target.{triple}.linker='{linker}'")]);
     Ok(())
+}
+
+fn is_a_hang_or_a_crash(fault: &str) -> bool {
+    fault.contains("in time") || fault.contains("killed by")
 }
 
 fn judge(name: &str, again: &str, Ended { fault, output }: Ended) -> Outcome {

@@ -21,6 +21,8 @@ cargo build --locked --manifest-path course/Cargo.toml --package five-servers-la
 grader=course/target/debug/five-servers-lab
 # Grading has no network, so fetch what a lab that was made at a release needs, too.
 for release in course/releases/*.tar.gz; do
+    # A project has a name where a lab has a number, and may be newer than the release.
+    [[ ${arguments[0]} == [1-5] ]] || break
     $grader verify --quick "${arguments[0]}" --edition "$(basename "$release" .tar.gz)"
 done
 $grader verify --quick "${arguments[@]}"

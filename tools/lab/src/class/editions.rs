@@ -1,0 +1,67 @@
+//! The assignment, in each edition and with each seed that a class calls for.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use crate::assignment::{Assignment, Variant};
+use crate::edition::{CURRENT, Edition, releases};
+use crate::submission::{Answer, Submission};
+use crate::topic::Topic;
+
+pub(super) struct Editions<'a> {
+    topic: Topic,
+    variant: &'a Variant,
+    /// What most submissions record, if any does.
+    commonest: Option<String>,
+    met: BTreeMap<(String, Option<String>), Arc<Assignment>>,
+}
+
+impl<'a> Editions<'a> {
+    pub(super) fn new(topic: Topic, variant: &'a Variant, commonest: Option<String>) -> Self {
+        Self { topic, variant, commonest, met: BTreeMap::new() }
+    }
+
+    /// The assignment that a submission answers, and its answer.
+    pub(super) fn open(
+        &mut self,
+        submission: &Submission,
+        seed: Option<&String>,
+    ) -> Result<(Arc<Assignment>, Answer)> {
+        let known = self.variant.edition.clone().or(submission.recorded_edition(self.topic)?);
+        let edition = known.clone().map_or_else(|| self.likeliest(submission), Ok)?;
+        let seed = seed.filter(|_| matches!(self.topic, Topic::Lab(_)));
+        let key = (edition.clone(), seed.or(self.variant.bug.as_ref()).cloned());
+        if !self.met.contains_key(&key) {
+            let variant =
+                Variant { edition: Some(edition), bug: key.1.clone(), ..self.variant.clone() };
+            self.met.insert(key.clone(), Arc::new(Assignment::new(self.topic, &variant)?));
+        }
+        let assignment = Arc::clone(&self.met[&key]);
+        let mut answer = submission.answer(&assignment)?;
+        if known.is_none() {
+            answer.notes.push(format!(
+                "It has no lab.toml, and was taken to be of edition {}.",
+                assignment.edition
+            ));
+        }
+        Ok((assignment, answer))
+    }
+
+    /// Of those that are equally like it, the first.
+    fn likeliest(&self, submission: &Submission) -> Result<String> {
+        let names = self.commonest.iter().cloned().chain([CURRENT.to_owned()]).chain(releases()?);
+        let editions = names.filter_map(|name| Edition::open(&name).ok());
+        let nearest = editions.min_by_key(|edition| submission.distance_from(edition, self.topic));
+        Ok(nearest.map_or(CURRENT.to_owned(), |edition| edition.name))
+    }
+
+    pub(super) fn warn_if_mixed(&self) {
+        let names = BTreeSet::from_iter(self.met.values().map(|it| it.edition.as_str()));
+        if names.len() > 1 {
+            let names = Vec::from_iter(names).join(", ");
+            eprintln!("These were graded by different editions: {names}. --edition chooses one.");
+        }
+    }
+}
