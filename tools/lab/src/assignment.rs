@@ -68,7 +68,7 @@ impl Assignment {
         let mut lab =
             tasks(course, topic).with_context(|| format!("in edition {}", edition.name))?;
         let (mut reference, mut hidden) = (layout::sources(course, topic)?, Tree::default());
-        let mut pitfalls = Pitfall::all_in(course)?;
+        let mut pitfalls = bugs::all_in(course)?;
         if let Some(overlay) = overlay {
             overlay.lay_over(&mut reference, &edition.name)?;
             overlay.change(&mut lab)?;
@@ -109,6 +109,18 @@ impl Assignment {
     /// The indexes of the tasks that have not been dropped.
     pub(crate) fn tasks_set(&self) -> Vec<usize> {
         (0..self.lab.tasks.len()).filter(|&index| self.lab.tasks[index].is_set()).collect()
+    }
+
+    /// The same, led by those in which `source` is not the reference. `None` if there are none such.
+    pub(crate) fn tasks_by_suspicion(&self, source: &Tree) -> Option<Vec<usize>> {
+        let is_changed = |&index: &usize| {
+            let mut functions = self.lab.tasks[index].functions.iter();
+            functions
+                .any(|it| blanks::body(source, it).ok() != blanks::body(&self.reference, it).ok())
+        };
+        let (changed, others): (Vec<_>, Vec<_>) =
+            self.tasks_set().into_iter().partition(is_changed);
+        (!changed.is_empty()).then(|| [changed, others].concat())
     }
 
     pub(crate) fn is_editable(&self, file: &Path) -> bool {

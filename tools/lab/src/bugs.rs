@@ -13,6 +13,15 @@ pub(crate) const TITLE: &str = "Debugging lab";
 const BUGS_IN_A_LAB: usize = 2;
 const POINTS_IN_A_LAB: u32 = 100;
 
+/// The pitfalls, and those in each step's `bugs` folder, which have no page that gives them away.
+pub(crate) fn all_in(course: &Tree) -> Result<Vec<Pitfall>> {
+    let mut all = Pitfall::all_in(course)?;
+    for (step, package) in (1..).zip(STEPS) {
+        all.extend(Pitfall::in_folder(&course.under(format!("{package}/bugs")), step)?);
+    }
+    Ok(all)
+}
+
 /// Takes the bugs for `seed` out of `pitfalls`, and puts them in `source`. They are in different files.
 pub(crate) fn choose(
     step: usize,
@@ -101,4 +110,26 @@ pub(crate) fn key(assignment: &Assignment) -> String {
         format!("Report {number} is {}: {}\n\n{}\n", bug.name, bug.summary, bug.diff)
     };
     (1..).zip(&assignment.bugs).map(entry).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    #[test]
+    fn eighty_seeds_give_at_least_ten_different_labs_on_each_step() {
+        let mut course = Tree::of_workspace().unwrap();
+        course.0.retain(|file, _| !file.starts_with("tools"));
+        for step in 1..=STEPS.len() {
+            let lab = |seed: u32| {
+                let mut all = all_in(&course).unwrap();
+                let chosen = choose(step, &seed.to_string(), &mut all, &mut course.clone());
+                BTreeSet::from_iter(chosen.unwrap().into_iter().map(|bug| bug.name))
+            };
+            let labs = BTreeSet::from_iter((1..=80).map(lab));
+            assert!(labs.len() >= 10, "step {step} has only {labs:?}");
+        }
+    }
 }

@@ -67,6 +67,10 @@ pub(crate) enum Action {
         /// Grades only the starter and the reference
         #[arg(long)]
         quick: bool,
+        /// Proves only that the tests catch cargo-mutants' mistakes, or those with TEXT in their names
+        #[arg(long, value_name = "TEXT", num_args = 0..=1, default_missing_value = "")]
+        #[arg(require_equals = true, conflicts_with = "quick")]
+        mutants: Option<String>,
         #[command(flatten)]
         variant: Variant,
     },

@@ -133,6 +133,21 @@ impl<'a> Grader<'a> {
         self.tester.test(index)
     }
 
+    /// If there is one, then some task will lose its points.
+    pub(crate) fn first_to_fail(
+        &self,
+        source: &Tree,
+        tasks: &[usize],
+    ) -> Result<Option<(usize, Outcome)>> {
+        for &index in tasks {
+            let outcome = self.test(source, index)?;
+            if outcome != Outcome::Passed {
+                return Ok(Some((index, outcome)));
+            }
+        }
+        Ok(None)
+    }
+
     fn has_blanks(&self, index: usize) -> bool {
         self.assignment.work == Work::FillBlanks
             && !self.assignment.lab.tasks[index].functions.is_empty()

@@ -6,7 +6,8 @@
 //! 2. `new.rs` writes one out for a student.
 //! 3. `submission/` finds what a student has written, and `grade.rs` tests it. `class/` does that
 //!    for each student, and `report/` says how it went.
-//! 4. `export.rs` packs the grader for Gradescope, and `verify.rs` proves that a lab is fair.
+//! 4. `export.rs` packs the grader for Gradescope. `verify.rs` proves that a lab is fair, and
+//!    `mutants.rs` that it is strict.
 
 mod assignment;
 mod blanks;
@@ -17,6 +18,7 @@ mod edition;
 mod export;
 mod grade;
 mod layout;
+mod mutants;
 mod new;
 mod overlay;
 mod report;
@@ -57,7 +59,10 @@ fn run(action: Action) -> Result<ExitCode> {
         Action::Export { step, gradescope, variant } => {
             export::gradescope(step, &variant, &gradescope)?
         }
-        Action::Verify { step, quick, variant } => {
+        Action::Verify { step, mutants: Some(filter), variant, .. } => {
+            mutants::verify(&Assignment::new(step, &variant)?, &filter)?
+        }
+        Action::Verify { step, quick, variant, .. } => {
             verify::verify(&Assignment::new(step, &variant)?, quick)?
         }
     }

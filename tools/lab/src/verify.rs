@@ -2,12 +2,12 @@
 
 use std::env::consts::ARCH;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use five_servers_check::tasks::Outcome;
 use five_servers_source::{Scratch, Tree};
 
 use crate::assignment::{Assignment, Work};
-use crate::blanks::{blank, body, copy_body};
+use crate::blanks::{blank, copy_body};
 use crate::grade::{Grader, Verdict};
 
 struct Proof<'a> {
@@ -26,6 +26,9 @@ pub(crate) fn verify(assignment: &Assignment, is_quick: bool) -> Result<()> {
         proof.loses(&assignment.reference, &[], "the reference scores full marks")?;
     }
     proof.loses(&assignment.starter, &assignment.tasks_set(), "the starter scores nothing")?;
+    if !is_quick {
+        proof.each_bug_costs_its_own_report()?;
+    }
     if !is_quick && assignment.work == Work::FillBlanks {
         proof.tasks_can_be_done_in_order()?;
         proof.a_blank_costs_only_its_own_points()?;
@@ -83,40 +86,35 @@ impl Proof<'_> {
     }
 
     fn pitfalls_cost_points(&self) -> Result<()> {
-        let Assignment { lab, reference, pitfalls, .. } = self.assignment;
+        let Assignment { reference, pitfalls, .. } = self.assignment;
         for pitfall in pitfalls {
             let Ok(changed) = pitfall.apply_to(reference) else { continue };
             let mut broken = reference.clone();
             broken.extend(changed);
-            let is_hit = |&index: &usize| {
-                lab.tasks[index]
-                    .functions
-                    .iter()
-                    .any(|it| body(&broken, it).ok() != body(reference, it).ok())
-            };
-            let (hit, rest): (Vec<usize>, Vec<_>) = self.tasks.iter().copied().partition(is_hit);
-            if hit.is_empty() {
-                continue;
+            let Some(tasks) = self.assignment.tasks_by_suspicion(&broken) else { continue };
+            match self.grader.first_to_fail(&broken, &tasks)? {
+                None => bail!("{} costs nothing", pitfall.name),
+                Some((_, outcome @ Outcome::NotCompiled(_))) => {
+                    bail!("{}: {outcome}", pitfall.name)
+                }
+                Some((index, _)) => {
+                    println!("  {} fails a test of task {}", pitfall.name, index + 1)
+                }
             }
-            let index = self.first_to_fail(&broken, &[hit, rest].concat());
-            let index = index
-                .and_then(|it| it.context("it costs nothing"))
-                .context(pitfall.name.clone())?;
-            println!("  {} fails a test of task {}", pitfall.name, index + 1);
         }
         Ok(())
     }
 
-    /// A failure that is seen always costs some task its points.
-    fn first_to_fail(&self, source: &Tree, tasks: &[usize]) -> Result<Option<usize>> {
-        for &index in tasks {
-            match self.grader.test(source, index)? {
-                Outcome::Passed => {}
-                Outcome::NotCompiled(messages) => bail!("it does not compile: {messages}"),
-                _ => return Ok(Some(index)),
-            }
+    fn each_bug_costs_its_own_report(&self) -> Result<()> {
+        let Assignment { reference, bugs, .. } = self.assignment;
+        for (index, bug) in bugs.iter().enumerate() {
+            let mut broken = reference.clone();
+            broken.extend(bug.apply_to(reference)?);
+            let outcome = self.grader.test(&broken, index)?;
+            ensure!(matches!(outcome, Outcome::Failed(_)), "{}: {outcome}", bug.name);
+            println!("  {} alone fails report {}", bug.name, index + 1);
         }
-        Ok(None)
+        Ok(())
     }
 
     fn the_other_architecture_will_do(&self) -> Result<()> {

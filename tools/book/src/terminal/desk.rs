@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use five_servers_harness::terminal::Terminal;
+use five_servers_harness::{comes_true, procfs};
 
 use super::block::{Block, Kind};
 
@@ -26,6 +27,7 @@ pub(super) struct Desk {
 impl Desk {
     pub(super) fn open() -> Result<Self> {
         for port in PORTS {
+            wait_until_free(port);
             // Otherwise the page's clients would go to somebody else's server.
             TcpListener::bind(("127.0.0.1", port))
                 .with_context(|| format!("port {port} is needed"))?;
@@ -77,6 +79,15 @@ impl Desk {
         if !std::mem::take(&mut self.has_server) {
             return Ok(None);
         }
-        self.servers.interrupt(LONGEST_STOP).map(Some)
+        let printed = self.servers.interrupt(LONGEST_STOP)?;
+        for port in PORTS {
+            wait_until_free(port);
+        }
+        Ok(Some(printed))
     }
+}
+
+/// The kernel takes a ring down after its process has gone, and until then the listener lives on.
+fn wait_until_free(port: u16) {
+    comes_true(Duration::from_secs(2), || procfs::listeners(port).next().is_none());
 }
