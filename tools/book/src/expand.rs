@@ -117,6 +117,7 @@ impl Expander {
             ("sources", [""], _) => source_pages::list(),
             ("diff", [number], _) => diff_page::of(step(number)?, &to_top(page)),
             ("lab", [number], _) => labs::handout(step(number)?, &to_top(page)),
+            ("project", [name], _) => labs::specification(name, &to_top(page)),
             ("processors", [""], _) => processors(),
             ("table", [name], _) => Ok(flags_as_code(self.results.file(&format!("{name}.md"))?)),
             ("chart", _, [name, caption]) => {

@@ -1,7 +1,8 @@
-//! What the book says of the labs, all of it from each step's `lab.toml`.
+//! What the book says of the labs, all of it from each step's `lab.toml`, and of the projects.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use five_servers_check::tasks::{Lab, Task};
+use five_servers_project::PROJECTS;
 use five_servers_source::{STEPS, read, repository};
 
 use crate::page::folded;
@@ -11,16 +12,23 @@ fn lab(step: usize) -> Result<Lab> {
 }
 
 pub(crate) fn handout(step: usize, to_top: &str) -> Result<String> {
-    let lab = lab(step)?;
+    let start = format!("cargo course lab new {step} ../lab{step}\ncd ../lab{step} && cargo lab");
+    Ok(page(&lab(step)?, &start, to_top))
+}
+
+pub(crate) fn specification(name: &str, to_top: &str) -> Result<String> {
+    let project = PROJECTS.iter().find(|it| it.name == name).context("there is no such project")?;
+    let start = format!("cargo course project new {name} ../{name}\ncd ../{name} && cargo lab");
+    Ok(page(&project.lab(), &start, to_top))
+}
+
+fn page(lab: &Lab, start: &str, to_top: &str) -> String {
     let link = |chapter: &str| {
         let page = read(format!("book/src/{chapter}")).unwrap_or_default();
         let title = page.lines().next().unwrap_or_default().trim_start_matches("# ");
         format!("[{title}]({to_top}{chapter})")
     };
-    let start = format!(
-        "```sh\ncargo course lab new {step} ../lab{step}\ncd ../lab{step} && cargo lab\n```"
-    );
-    Ok(format!("# {}\n\n{start}\n\n{}", lab.title, lab.handout_with(&link, &hints)))
+    format!("# {}\n\n```sh\n{start}\n```\n\n{}", lab.title, lab.handout_with(&link, &hints))
 }
 
 fn hints(number: usize, task: &Task) -> String {

@@ -57,11 +57,13 @@ fn each_mishap_costs_only_its_own_task_and_the_class_goes_on() {
 
     // Each of these is in task 3, which every later task needs.
     let start = "pub fn pop_due(&mut self, now: Instant) -> Option<T> {";
+    // One that hangs or strays must be found in its function, by gdb.
     let mishaps = [
         ("mistyped", "let _: u8 = now;", "does not compile"),
         ("unparsable", "let let", "does not compile"),
-        ("loops", "loop { std::thread::park(); }", "did not finish in time"),
+        ("loops", "loop { std::thread::park(); }", "pop_due\n"),
         ("crashes", "std::process::abort();", "killed by SIGABRT"),
+        ("strays", "#[allow(unsafe_code)] unsafe { *(8 as *mut u8) = 0 };", "pop_due\n"),
         ("floods", "loop { println!(\"{:1000}\", 0); }", "printed more than"),
         ("exits", "std::process::exit(0);", "exited before"),
         ("cheats", "return None;", "it failed"),
@@ -80,9 +82,9 @@ fn each_mishap_costs_only_its_own_task_and_the_class_goes_on() {
     let output = lab().arg("grade").args(names).current_dir(&class).output().unwrap();
     let csv = String::from_utf8(output.stdout).unwrap();
     assert_eq!(output.status.code(), Some(2), "{csv}");
-    assert!(csv.contains("\nempty,0,100,") && csv.contains("\nuntidy,100,100,"), "{csv}");
+    assert!(csv.contains("\nempty,,100,") && csv.contains("\nuntidy,100,100,"), "{csv}");
     for (name, _, remark) in mishaps {
-        assert!(csv.contains(&format!("\n{name},85,100,15,10,0,15,20,10,15,\n")), "{csv}");
+        assert!(csv.contains(&format!("\n{name},85,100,15,10,0,15,20,10,15,")), "{csv}");
         let output =
             lab().args(["grade", name, "--task", "timers"]).current_dir(&class).output().unwrap();
         let said = String::from_utf8_lossy(&output.stdout);

@@ -103,6 +103,26 @@ fn an_overlay_adds_its_task_and_keeps_its_solution_and_hidden_tests() {
 }
 
 #[test]
+fn an_overlay_drops_a_task_or_changes_its_points_and_the_handout_follows() {
+    let overlay = tempdir().unwrap();
+    let with = |changes: &str| {
+        let manifest = format!("format = 1\nstep = 2\nedition = 'current'\n{changes}");
+        fs::write(overlay.path().join("lab.toml"), manifest).unwrap();
+        format!("2 DIR --overlay {}", overlay.path().display())
+    };
+    let changes = "[[change]]\ntask = 'timers'\ndrop = true\n[[change]]\ntask = '5'\npoints = 7";
+    let files = Tree::read(new(&with(changes))).unwrap();
+    let (readme, timers) =
+        (files.text("README.md").unwrap(), "step02-single-reactor/src/timers.rs");
+    assert!(readme.contains("| 3 | Keep deadlines in order (not set) | 0 |"), "{readme}");
+    assert!(readme.contains("| 5 | Write what fits, and keep the rest | 7 |"), "{readme}");
+    assert!(!readme.contains("Timers::pop_due") && !files.text(timers).unwrap().contains("todo!"));
+
+    let mistyped = format!("new {}", with("[[change]]\ntask = 'timer'\ndrop = true"));
+    assert!(lab(&mistyped, tempdir().unwrap().path()).1.contains("no task \"timer\""));
+}
+
+#[test]
 fn an_overlay_saved_on_windows_is_read_and_a_later_format_is_refused() {
     let overlay = tempdir().unwrap();
     let key_with = |manifest: &str| {
