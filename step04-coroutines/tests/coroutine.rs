@@ -44,10 +44,22 @@ fn it_runs_only_while_resumed_and_goes_through_its_states() {
         suspend();
         inside.set(2);
     });
-    assert_eq!((counter.state(), progress.get()), (State::New, 0));
-    assert_eq!((counter.resume().unwrap(), progress.get()), (State::Suspended, 1));
-    assert_eq!((counter.resume().unwrap(), progress.get()), (State::Finished, 2));
-    assert_eq!(counter.state(), State::Finished);
+    assert_eq!(
+        (counter.state(), progress.get()),
+        (State::New, 0),
+        "a new coroutine should not have run"
+    );
+    assert_eq!(
+        (counter.resume().unwrap(), progress.get()),
+        (State::Suspended, 1),
+        "the first resume should run it as far as its `suspend`"
+    );
+    assert_eq!(
+        (counter.resume().unwrap(), progress.get()),
+        (State::Finished, 2),
+        "the second resume should go on from its `suspend` to its end"
+    );
+    assert_eq!(counter.state(), State::Finished, "it has returned, so it should stay finished");
 }
 
 #[test]
@@ -70,15 +82,31 @@ fn a_nested_coroutine_suspends_to_its_resumer_and_each_knows_its_id() {
     let inside = Rc::clone(&seen);
     let mut outer = coroutine(move || {
         let mut inner = coroutine(suspend);
-        assert_eq!(inner.resume().unwrap(), State::Suspended);
+        assert_eq!(
+            inner.resume().unwrap(),
+            State::Suspended,
+            "an inner coroutine should suspend to the outer one, which resumed it"
+        );
         inside.set(Coroutine::current_id());
         suspend();
-        assert_eq!(inner.resume().unwrap(), State::Finished);
+        assert_eq!(
+            inner.resume().unwrap(),
+            State::Finished,
+            "the inner coroutine should finish at its second resume"
+        );
     });
     outer.resume().unwrap();
-    assert_eq!(seen.get(), Some(outer.id()));
+    assert_eq!(
+        seen.get(),
+        Some(outer.id()),
+        "the outer coroutine should be `CURRENT` again once the inner one has suspended"
+    );
     assert_eq!(Coroutine::current_id(), None, "none is current once `resume` has returned");
-    assert_eq!(outer.resume().unwrap(), State::Finished);
+    assert_eq!(
+        outer.resume().unwrap(),
+        State::Finished,
+        "the outer coroutine should finish at its second resume"
+    );
 }
 
 #[test]
@@ -113,8 +141,11 @@ fn it_cannot_suspend_while_it_unwinds() {
         let _guard = OnDrop(|| inside.set(Some(Coroutine::suspend())));
         panic!("on purpose");
     });
-    assert!(failing.resume().is_err());
-    assert_eq!(refusal.get(), Some(Err(Unwinding)));
+    assert!(
+        failing.resume().is_err(),
+        "a destructor called `suspend` during a panic. It should be refused, and the panic go on"
+    );
+    assert_eq!(refusal.get(), Some(Err(Unwinding)), "`suspend` should fail during a panic");
 }
 
 #[test]
@@ -141,7 +172,11 @@ fn destructors_run_before_a_suspended_stack_is_freed_or_reused() {
         });
         suspended.resume().unwrap();
         end(suspended);
-        assert_eq!(*log.borrow(), ["inner", "outer"]);
+        assert_eq!(
+            *log.borrow(),
+            ["inner", "outer"],
+            "a suspended coroutine was dropped. Its `suspend` should unwind, and not return"
+        );
     }
 }
 
@@ -154,7 +189,12 @@ fn one_that_never_started_drops_its_closure_without_calling_it() {
         let _captured = &guard;
         for_body.borrow_mut().push(Ok(()));
     }));
-    assert_eq!(*log.borrow(), [Err(Unwinding)]);
+    assert_eq!(
+        *log.borrow(),
+        [Err(Unwinding)],
+        "a new coroutine was dropped, and a destructor in its closure called `suspend`. That should \
+         fail, since `dropping` is not `No`"
+    );
 }
 
 /// Holds eight floats and twelve integers across `pause`. In a release build that is more than
@@ -296,7 +336,14 @@ fn the_high_water_mark_follows_the_deepest_call() {
 #[test]
 fn a_stack_is_whole_pages_and_is_refused_when_too_small_or_large() {
     let page = nix::unistd::sysconf(nix::unistd::SysconfVar::PAGE_SIZE).unwrap().unwrap() as usize;
-    assert_eq!(Stack::new(4 * 65536 + 1).unwrap().size(), 4 * 65536 + page);
-    assert!(Stack::new(Stack::SMALLEST - 1).unwrap_err().to_string().contains("backtrace"));
-    assert!(Stack::new(usize::MAX).is_err());
+    assert_eq!(
+        Stack::new(4 * 65536 + 1).unwrap().size(),
+        4 * 65536 + page,
+        "a size one byte over whole pages should be rounded up, and not include the guard"
+    );
+    let small = Stack::new(Stack::SMALLEST - 1).expect_err("less than `SMALLEST` should fail");
+    assert!(small.to_string().contains("backtrace"), "\"{small}\" is not `check_size`'s error");
+    for size in [Stack::LARGEST + 1, usize::MAX] {
+        assert!(Stack::new(size).is_err(), "{size} is more than `LARGEST`, and should fail");
+    }
 }

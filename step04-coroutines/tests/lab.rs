@@ -33,23 +33,32 @@ fn the_guard_is_the_lowest_page_and_a_failure_to_make_it_unmaps_the_stack() {
         guard.set(page.addr().get());
         assert!(
             length.is_power_of_two() && (4096..=65536).contains(&length),
-            "{length} is no page"
+            "`make_guard` should be given one page, but was given {length} bytes"
         );
         let holds_it_all = |(start, end, access): &(usize, usize, String)| {
             *start <= guard.get() && guard.get() + length + SIZE <= *end && access == "rw-p"
         };
-        assert!(mappings().iter().any(holds_it_all), "the stack should lie above its guard");
+        assert!(
+            mappings().iter().any(holds_it_all),
+            "the stack should lie above the page that `make_guard` is given, all of it private, \
+             readable and writable"
+        );
         // Permissions that nothing else has, by which to know the page again.
         // SAFETY: nothing uses the page, and nothing will.
-        assert_eq!(unsafe { libc::mprotect(page.as_ptr(), length, libc::PROT_WRITE) }, 0);
+        assert_eq!(
+            unsafe { libc::mprotect(page.as_ptr(), length, libc::PROT_WRITE) },
+            0,
+            "`make_guard` should be given a page that can be protected"
+        );
         Err(io::Error::other("no guard today"))
     };
     // SAFETY: it promises nothing, since it fails.
     let stack = unsafe { Stack::with_guard(SIZE, look_and_fail) };
-    assert_eq!(stack.unwrap_err().to_string(), "no guard today");
+    let error = stack.expect_err("`make_guard` failed, so `with_guard` should");
+    assert_eq!(error.to_string(), "no guard today", "the error should be that of `make_guard`");
     let is_left =
         mappings().iter().any(|(start, _, access)| *start == guard.get() && access == "-w-p");
-    assert!(!is_left, "the stack is still mapped");
+    assert!(!is_left, "`make_guard` failed, but the stack is still mapped");
 }
 
 #[test]
@@ -60,7 +69,10 @@ fn a_new_stack_has_a_page_that_cannot_be_touched() {
         let [(_, guard_end, guard), (start, end, _)] = pair else { return false };
         guard == "---p" && guard_end == start && end - start == SIZE
     };
-    assert!(mappings().windows(2).any(is_guarded), "no stack has a guard page below it");
+    assert!(
+        mappings().windows(2).any(is_guarded),
+        "`Stack::new` should leave a page with no access just below the stack"
+    );
 }
 
 #[test]
@@ -91,7 +103,12 @@ fn the_scheduler_polls_between_turns_and_sleeps_only_when_nothing_is_ready() {
         wait(Some(Instant::now()), |_| Ok(()))
     };
     scheduler.run(main).unwrap().unwrap();
-    assert_eq!(*log.borrow(), ["poll", "poll", "sleep until the alarm", "sleep for ever", "poll"]);
+    assert_eq!(
+        *log.borrow(),
+        ["poll", "poll", "sleep until the alarm", "sleep for ever", "poll"],
+        "a coroutine yielded twice, and waited for an alarm, for ever, and until now. This is what \
+         `sleep_deadline` should ask for after each"
+    );
 }
 
 #[test]
@@ -119,7 +136,9 @@ fn a_finished_coroutine_gives_its_stack_back() {
 fn calls_in_a_turn(mut work: impl FnMut() + 'static) -> [usize; 2] {
     let count = move |_| {
         let other = spawn(|| ()).unwrap();
-        (1..1000).find(|_| (work(), other.is_finished()).1).expect("it never gave way")
+        (1..1000)
+            .find(|_| (work(), other.is_finished()).1)
+            .expect("in 1000 calls, it should have let another coroutine run")
     };
     run(|| [0, 1].map(count)).unwrap()
 }
@@ -127,7 +146,10 @@ fn calls_in_a_turn(mut work: impl FnMut() + 'static) -> [usize; 2] {
 #[test]
 fn a_coroutine_yields_when_its_budget_is_spent_and_not_before() {
     let turns = calls_in_a_turn(|| spend_budget().unwrap());
-    assert!(turns.iter().all(|calls| (8..=9).contains(calls)), "it yielded after {turns:?} calls");
+    assert!(
+        turns.iter().all(|calls| (8..=9).contains(calls)),
+        "with a budget of 8, `spend_budget` should yield once that is spent, but did at calls {turns:?}"
+    );
 }
 
 #[test]
@@ -149,13 +171,21 @@ fn a_destructor_can_spend_past_the_budget_during_a_panic() {
         });
         doomed.unwrap().join().is_err()
     };
-    assert!(run(main).unwrap());
-    assert_eq!(successes.get(), 100);
+    assert!(run(main).unwrap(), "a coroutine panicked, and its join should say so");
+    assert_eq!(
+        successes.get(),
+        100,
+        "a destructor called `spend_budget` 100 times during a panic, and each should succeed"
+    );
 }
 
 #[test]
 fn a_sleep_outlasts_a_needless_waking_and_a_sleep_of_zero_yields() {
-    assert_eq!(calls_in_a_turn(|| sleep(Duration::ZERO).unwrap()), [1, 1]);
+    assert_eq!(
+        calls_in_a_turn(|| sleep(Duration::ZERO).unwrap()),
+        [1, 1],
+        "a sleep of zero should wait once, so that another coroutine runs during the first call"
+    );
     let (start, duration) = (Instant::now(), Duration::from_millis(100));
     run(move || spawn(wake_all).and_then(|_| sleep(duration))).unwrap().unwrap();
     assert!(start.elapsed() >= duration, "it was woken early, and did not go back to sleep");

@@ -12,7 +12,11 @@ fn with_pair(test: impl FnOnce(TcpStream, TcpStream) -> io::Result<()> + 'static
         let listener = TcpListener::bind("127.0.0.1:0")?;
         let client = TcpStream::connect(listener.local_addr()?)?;
         let (server, peer) = listener.accept()?;
-        assert_eq!((peer, client.peer_addr()?), (client.local_addr()?, server.local_addr()?));
+        assert_eq!(
+            (peer, client.peer_addr()?),
+            (client.local_addr()?, server.local_addr()?),
+            "the two ends of a connection should know each other's addresses"
+        );
         test(client, server)
     };
     run(main).unwrap().unwrap();
@@ -44,7 +48,7 @@ fn one_coroutine_reads_a_socket_while_another_writes_it() {
 
         let mut received = Vec::new();
         (&*client).read_to_end(&mut received)?;
-        assert!(received == *sent);
+        assert!(received == *sent, "25 MB were sent to an echo, and should all come back in order");
         Ok(())
     });
 }
@@ -54,20 +58,32 @@ fn a_timeout_an_end_of_file_and_a_reset_are_three_things() {
     with_pair(|mut client, mut server| {
         let (timeout, begun) = (Duration::from_millis(20), Instant::now());
         client.set_read_timeout(Some(timeout))?;
-        assert_eq!(client.read(&mut [0]).unwrap_err().kind(), ErrorKind::TimedOut);
-        assert!(begun.elapsed() >= timeout);
+        assert_eq!(
+            client.read(&mut [0]).unwrap_err().kind(),
+            ErrorKind::TimedOut,
+            "a read with a timeout found nothing, and should time out"
+        );
+        assert!(begun.elapsed() >= timeout, "a read timed out before its deadline");
 
         client.set_read_timeout(None)?;
         server.write_all(b"!")?;
         server.shutdown(Shutdown::Write)?;
-        assert_eq!((client.read(&mut [0; 8])?, client.read(&mut [0; 8])?), (1, 0));
+        assert_eq!(
+            (client.read(&mut [0; 8])?, client.read(&mut [0; 8])?),
+            (1, 0),
+            "the peer sent a byte and closed, so reads should give that and then end of file"
+        );
         Ok(())
     });
     with_pair(|mut client, mut server| {
         client.write_all(b"half read")?;
         server.read_exact(&mut [0; 4])?;
         drop(server);
-        assert_eq!(client.read(&mut [0]).unwrap_err().kind(), ErrorKind::ConnectionReset);
+        assert_eq!(
+            client.read(&mut [0]).unwrap_err().kind(),
+            ErrorKind::ConnectionReset,
+            "the peer reset the connection, and the read's error should be passed on"
+        );
         Ok(())
     });
 }

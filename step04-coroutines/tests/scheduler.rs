@@ -41,7 +41,10 @@ fn coroutines_take_turns_and_a_join_gives_the_result() {
         }
         Ok(())
     });
-    assert_eq!(log, "spawned a1 b1 a2 b2 A B");
+    assert_eq!(
+        log, "spawned a1 b1 a2 b2 A B",
+        "two coroutines that yield once should take turns in the order of the queue, and be joined"
+    );
 }
 
 #[test]
@@ -56,7 +59,10 @@ fn start_runs_its_coroutine_until_the_first_wait() {
         log.add("parent");
         yield_now()
     });
-    assert_eq!(log, "child parent again");
+    assert_eq!(
+        log, "child parent again",
+        "a started child should run at once, suspend to its parent, and be queued again"
+    );
 }
 
 #[test]
@@ -76,13 +82,18 @@ fn sleepers_wake_in_order_and_never_early() {
         let sleepers = [30, 10, 20].map(|ms| {
             let (log, until) = (log.clone(), begun + Duration::from_millis(ms));
             spawn(move || {
-                wait(Some(until), |_| Ok(()))
-                    .map(|()| log.add((Instant::now() >= until).then_some(ms).unwrap()))
+                wait(Some(until), |_| Ok(())).map(|()| {
+                    log.add(
+                        (Instant::now() >= until)
+                            .then_some(ms)
+                            .expect("a timer was woken before it was due"),
+                    )
+                })
             })
         });
         sleepers.into_iter().try_for_each(|sleeper| sleeper?.join()?)
     });
-    assert_eq!(log, "10 20 30");
+    assert_eq!(log, "10 20 30", "waits of 30, 10 and 20 ms should end soonest first");
 }
 
 /// A scheduler that counts the times that it has asked the kernel.
@@ -100,8 +111,8 @@ fn counting_scheduler() -> (Scheduler, Rc<Cell<u32>>) {
 fn a_short_sleep_blocks_once_and_does_not_spin() {
     let ((scheduler, polls), begun) = (counting_scheduler(), Instant::now());
     scheduler.run(|| sleep(Duration::from_micros(900))).unwrap().unwrap();
-    assert!(begun.elapsed() >= Duration::from_micros(900));
-    assert_eq!(polls.get(), 1);
+    assert!(begun.elapsed() >= Duration::from_micros(900), "a sleep of 900 µs ended early");
+    assert_eq!(polls.get(), 1, "a short sleep should ask the kernel once, and not spin");
 }
 
 #[test]
@@ -114,7 +125,10 @@ fn a_timeout_and_readiness_together_wake_once_and_the_next_wait_lasts_in_full() 
         // A bare `wait`, because `sleep` would cover up a second wake-up by waiting again.
         let deadline = Instant::now() + Duration::from_millis(50);
         wait(Some(deadline), |_| Ok(()))?;
-        assert!(Instant::now() >= deadline);
+        assert!(
+            Instant::now() >= deadline,
+            "a wait was both ready and timed out. That should not cut the next wait short"
+        );
         Ok(())
     });
 }

@@ -48,7 +48,11 @@ fn a_new_stack_is_aligned_to_16_bytes() {
         let local = 0_u128;
         report(black_box(&raw const local).addr())
     }
-    assert_eq!(report_of(report_an_address) % 16, 0);
+    assert_eq!(
+        report_of(report_an_address) % 16,
+        0,
+        "a `u128` on a new stack is misaligned. `entry` should find the stack as a call leaves it"
+    );
 }
 
 #[test]
@@ -57,7 +61,27 @@ fn a_backtrace_ends_at_the_top_of_a_new_stack() {
         let lines = Backtrace::force_capture().to_string().lines().count();
         report(lines)
     }
-    assert!((1..20).contains(&report_of(report_the_depth)));
+    let lines = report_of(report_the_depth);
+    assert!(
+        (1..20).contains(&lines),
+        "a backtrace on a new stack has {lines} lines. It should end at `entry`, after a few"
+    );
+}
+
+#[test]
+fn the_entry_has_a_return_address_of_zero() {
+    #[unsafe(naked)]
+    extern "C" fn pass_on_the_return_address() -> ! {
+        #[cfg(target_arch = "x86_64")]
+        naked_asm!("mov rdi, [rsp]", "jmp {}", sym report_it);
+        #[cfg(target_arch = "aarch64")]
+        naked_asm!("mov x0, x30", "b {}", sym report_it);
+    }
+    extern "C" fn report_it(address: usize) -> ! {
+        report(address)
+    }
+    let address = report_of(pass_on_the_return_address);
+    assert!(address == 0, "`entry` should have a return address of zero, but has {address:#x}");
 }
 
 fn report_of(entry: extern "C" fn() -> !) -> usize {
