@@ -57,8 +57,20 @@ fn the_stack_pool_hands_out_the_newest_and_passes_on_what_it_cannot_keep() {
     for stack in take_three(&mut pool) {
         pool.give_back(stack);
     }
-    assert_eq!(passed_on.get(), 3, "the third should go back to the source");
-    assert_eq!(take_three(&mut pool).map(|stack| stack.size() >> 16), [2, 1, 4]);
+    assert_eq!(
+        passed_on.get(),
+        3,
+        "three stacks came back to a pool that keeps two, so the third should go to the source"
+    );
+    assert_eq!(
+        take_three(&mut pool).map(|stack| stack.size() >> 16),
+        [2, 1, 4],
+        "stacks 1 and 2 were kept, in that order. They should come newest first, and then a new one"
+    );
+    let mut keeps_none = StackPool::new(Growing(0, Rc::clone(&passed_on)), 0);
+    let stack = keeps_none.take().unwrap();
+    keeps_none.give_back(stack);
+    assert_eq!(passed_on.get(), 1, "a pool that keeps none should pass on every stack");
 }
 
 #[test]
@@ -66,14 +78,19 @@ fn a_buffer_comes_back_empty_and_only_an_empty_one_is_reclaimed() {
     let (pool, mut used) = (BufferPool::new(4096, true), Buffer::with_capacity(5000));
     used.append(b"secret");
     pool.reclaim(&mut used);
-    assert_eq!(&used[..], b"secret");
+    assert_eq!(&used[..], b"secret", "`reclaim` should leave a buffer that holds bytes alone");
     pool.give_back(used);
 
     let mut empty = Buffer::with_capacity(6000);
     pool.reclaim(&mut empty);
-    assert_eq!(empty.capacity(), 0);
+    assert_eq!(empty.capacity(), 0, "`reclaim` should take all the memory of an empty buffer");
     let taken = [(); 3].map(|()| pool.take()).map(|buffer| (buffer.capacity(), buffer.len()));
-    assert_eq!(taken, [(6000, 0), (5000, 0), (4096, 0)]);
+    assert_eq!(
+        taken,
+        [(6000, 0), (5000, 0), (4096, 0)],
+        "the pool was given 5000 bytes and then 6000. As (capacity, length), they should come back \
+         empty and newest first, and then a new buffer"
+    );
 }
 
 #[test]
@@ -83,13 +100,21 @@ fn the_buffer_pool_is_bounded() {
         (0..100).filter(|_| pool.take().capacity() == capacity).count()
     };
     let pool = BufferPool::new(4096, true);
-    assert_eq!([kept(&pool, 1024), kept(&pool, LARGEST_KEPT + 1)], [0, 0], "too small, too large");
+    assert_eq!(
+        [kept(&pool, 1024), kept(&pool, LARGEST_KEPT + 1)],
+        [0, 0],
+        "it should keep no buffer that is under `size`, and none over `LARGEST_KEPT`"
+    );
     assert_eq!(
         [kept(&pool, LARGEST_KEPT), kept(&pool, LARGEST_KEPT)],
         [16, 16],
-        "2 MiB, each time"
+        "it was filled and emptied twice, and should have kept 2 MiB of buffers each time"
     );
-    assert_eq!(kept(&BufferPool::new(4096, false), 8192), 0, "a pool that is switched off");
+    assert_eq!(
+        kept(&BufferPool::new(4096, false), 8192),
+        0,
+        "a pool with no room should keep nothing"
+    );
 }
 
 /// The client's end and the server's. Unlike TCP, a write is ready at the other end at once.
@@ -102,7 +127,11 @@ fn socket_pair() -> (UnixStream, Socket) {
 /// `None` is `WouldBlock`.
 fn read(known: &mut Input, socket: &Socket) -> Option<usize> {
     let received = known.receive(socket, &mut Buffer::with_capacity(4096));
-    received.inspect_err(|error| assert_eq!(error.kind(), ErrorKind::WouldBlock)).ok()
+    received
+        .inspect_err(|error| {
+            assert_eq!(error.kind(), ErrorKind::WouldBlock, "a read of a sound socket failed")
+        })
+        .ok()
 }
 
 #[test]
@@ -111,17 +140,25 @@ fn after_a_short_read_nothing_is_read_until_an_event() {
     for _ in 0..2 {
         client.write_all(b"hello").unwrap();
         known.on_event(EpollFlags::EPOLLOUT);
-        assert_eq!(read(&mut known, &socket), None, "it should not have asked the kernel");
+        assert_eq!(
+            read(&mut known, &socket),
+            None,
+            "with only EPOLLOUT since the input was last empty, it should not ask the kernel"
+        );
         known.on_event(EpollFlags::EPOLLIN | EpollFlags::EPOLLOUT);
-        assert_eq!(read(&mut known, &socket), Some(5));
+        assert_eq!(read(&mut known, &socket), Some(5), "after EPOLLIN, it should read the 5 bytes");
     }
     let mut switched_off = Input::new(false);
     for _ in 0..2 {
         client.write_all(b"hello").unwrap();
-        assert_eq!(read(&mut switched_off, &socket), Some(5));
+        assert_eq!(
+            read(&mut switched_off, &socket),
+            Some(5),
+            "`AlwaysAsk` should read with no event"
+        );
         switched_off.on_event(EpollFlags::EPOLLIN);
     }
-    assert_eq!(switched_off, Input::AlwaysAsk);
+    assert_eq!(switched_off, Input::AlwaysAsk, "no read or event should end `AlwaysAsk`");
 }
 
 #[test]
@@ -130,7 +167,11 @@ fn a_read_that_fills_its_room_is_followed_by_another() {
     client.write_all(&[0; 8192]).unwrap();
     known.on_event(EpollFlags::EPOLLIN);
     let counts = [(); 3].map(|()| read(&mut known, &socket));
-    assert_eq!(counts, [Some(4096), Some(4096), None], "`None` is `WouldBlock`");
+    assert_eq!(
+        counts,
+        [Some(4096), Some(4096), None],
+        "8192 bytes came with one event. Two reads should fill their room, and a third block"
+    );
     assert_eq!(known, Input::Empty, "EAGAIN also shows that the socket is empty");
 
     client.write_all(&[0; 65537]).unwrap();
@@ -145,7 +186,11 @@ fn an_end_of_file_that_came_with_the_data_is_seen() {
     client.write_all(b"hello").unwrap();
     client.shutdown(Shutdown::Write).unwrap();
     known.on_event(EpollFlags::EPOLLIN | EpollFlags::EPOLLRDHUP);
-    assert_eq!([(); 2].map(|()| read(&mut known, &socket)), [Some(5), Some(0)]);
+    assert_eq!(
+        [(); 2].map(|()| read(&mut known, &socket)),
+        [Some(5), Some(0)],
+        "5 bytes came with EPOLLRDHUP, so the short read should be followed by one for end of file"
+    );
 }
 
 fn assert_checks_pass(flags: &str, checks: &[&str]) {
@@ -178,6 +223,45 @@ fn on_edges_waiting_is_free() {
     assert_checks_pass("--io edge --park-idle off", &["waiting::idle_clients_cost_no_cpu"]);
 }
 
+/// The events for which each descriptor is registered with any of the server's epoll instances.
+fn registrations(server: &Server) -> Vec<(String, EpollFlags)> {
+    let parse = |line: &str| {
+        let words = Vec::from_iter(line.strip_prefix("tfd:")?.split_whitespace());
+        let events = u32::from_str_radix(words[2], 16).unwrap();
+        Some((words[0].to_owned(), EpollFlags::from_bits_retain(events as i32)))
+    };
+    let files = fs::read_dir(format!("/proc/{}/fdinfo", server.pid())).unwrap();
+    let text = String::from_iter(files.flat_map(|file| fs::read_to_string(file?.path())));
+    text.lines().filter_map(parse).collect()
+}
+
+#[test]
+fn on_edges_each_socket_is_registered_for_everything_under_its_own_token() {
+    let flags = "--listen 127.0.0.1:0 --service echo --workers 0 --io edge --park-idle off";
+    let server = Server::start(command(SERVER).args(flags.split(' ')));
+    let clients = [(); 3].map(|()| server.connect());
+    for mut client in clients.iter().rev().cycle().take(6) {
+        client.write_all(b"x").unwrap();
+        let why = "one of three clients should have an echo. Has each socket its own token?";
+        client.read_exact(&mut [0]).expect(why);
+    }
+    let wanted = EpollFlags::EPOLLIN
+        | EpollFlags::EPOLLOUT
+        | EpollFlags::EPOLLET
+        | skip_reads::MORE_THAN_DATA;
+    let all = registrations(&server);
+    assert_eq!(
+        all.iter().filter(|(_, events)| events.contains(wanted)).count(),
+        clients.len(),
+        "each client should be registered for {wanted:?}. The descriptors have {all:#?}"
+    );
+}
+
+#[test]
+fn a_parked_connection_gets_a_whole_timeout_after_each_reply() {
+    assert_checks_pass("--io level", &["idle::the_timeout_runs_from_the_last_byte"]);
+}
+
 #[test]
 fn parked_connections_are_served_as_before() {
     assert_checks_pass("--io level", NOTHING_IS_LOST);
@@ -194,7 +278,10 @@ fn idle_connections_hold_no_stacks() {
     }
     let mappings =
         fs::read_to_string(format!("/proc/{}/maps", server.pid())).unwrap().lines().count();
-    assert!(mappings < 200, "200 idle clients have left it with {mappings} mappings");
+    assert!(
+        mappings < 200,
+        "200 idle clients should hold no stacks, but have left it with {mappings} mappings"
+    );
 }
 
 #[test]
@@ -209,13 +296,47 @@ fn sendfile_sends_a_range_in_pieces_and_leaves_the_files_position_alone() {
         }
         let _ = client.read_to_end(&mut received);
     }
-    assert!(received == fs::read(SERVER).unwrap()[100..600_000], "those are not the range's bytes");
-    assert_eq!(file.stream_position().unwrap(), 0);
+    assert!(
+        received == fs::read(SERVER).unwrap()[100..600_000],
+        "a range was sent in pieces, and exactly its bytes should have arrived"
+    );
+    assert_eq!(file.stream_position().unwrap(), 0, "the file's own position should not move");
 
     let bottomless = OwnedFd::from(File::create("/dev/null").unwrap()).into();
     let mut range = FileRange::new(file, 0..2 << 20);
     sendfile::send_some(&bottomless, &mut range).unwrap();
     assert!(range.len() >= 1 << 20, "one call should send no more than `LARGEST_CALL`");
+}
+
+/// How many calls that write this thread has made, if the kernel counts them.
+fn writes_so_far() -> Option<u64> {
+    let counts = fs::read_to_string("/proc/thread-self/io").ok()?;
+    counts.lines().find_map(|line| line.strip_prefix("syscw: "))?.parse().ok()
+}
+
+#[test]
+fn sendfile_is_called_once_and_its_other_errors_are_passed_on() {
+    let ((client, socket), length) = (socket_pair(), fs::metadata(SERVER).unwrap().len());
+    let mut range = FileRange::new(File::open(SERVER).unwrap(), length - 10..length + 5);
+    let before = writes_so_far();
+    let sent = sendfile::send_some(&socket, &mut range);
+    let calls = writes_so_far().zip(before).map_or(0, |(after, before)| after - before);
+    assert!(calls <= 1, "`send_some` should make one call, but made {calls}");
+    sent.expect("the file has 10 of the range's 15 bytes, so the first call should succeed");
+    assert_eq!(range.len(), 5, "10 of 15 bytes were sent, and the range should move on by those");
+
+    let mut range = FileRange::new(File::open(SERVER).unwrap(), 0..length);
+    let mut next_error = || {
+        (0..1000).find_map(|_| {
+            let before = range.len();
+            let error = sendfile::send_some(&socket, &mut range).err()?;
+            assert_eq!(range.len(), before, "a call that fails should not move the range");
+            Some(error.kind())
+        })
+    };
+    assert_eq!(next_error(), Some(ErrorKind::WouldBlock), "a full socket should give EAGAIN");
+    client.shutdown(Shutdown::Both).unwrap();
+    assert_eq!(next_error(), Some(ErrorKind::BrokenPipe), "a closed socket should give EPIPE");
 }
 
 #[test]
@@ -225,8 +346,16 @@ fn sendfile_fails_on_a_file_that_has_shrunk_or_cannot_be_sent() {
         let mut range = FileRange::new(File::open(file).unwrap(), start..start + 10);
         sendfile::send_some(&socket, &mut range).map_err(|error| error.kind())
     };
-    assert_eq!(error(SERVER, fs::metadata(SERVER).unwrap().len()), Err(ErrorKind::UnexpectedEof));
-    assert_eq!(error("/", 0), Err(ErrorKind::Unsupported));
+    assert_eq!(
+        error(SERVER, fs::metadata(SERVER).unwrap().len()),
+        Err(ErrorKind::UnexpectedEof),
+        "a range past the end of its file sends nothing, which `take_with` should make an error"
+    );
+    assert_eq!(
+        error("/", 0),
+        Err(ErrorKind::Unsupported),
+        "`sendfile` gives EINVAL for a folder, which should become `Unsupported`"
+    );
 }
 
 /// Spawns a task that finishes at its third poll. Returns the waker of each poll so far.
@@ -245,23 +374,32 @@ fn three_polls(executor: &mut Executor, wakes_itself: bool) -> Rc<RefCell<Vec<Wa
 
 #[test]
 fn a_task_is_polled_once_for_any_number_of_wakes_and_dropped_when_done() {
-    let mut executor = Executor::new(|_| panic!("it was woken at home"));
+    let mut executor = Executor::new(|_| panic!("a wake at home should not be sent home"));
     let wakers = three_polls(&mut executor, false);
     for (wakes, polls) in [(0, 1), (0, 1), (5, 2), (1, 3), (1, 3)] {
         (0..wakes).for_each(|_| wakers.borrow()[0].wake_by_ref());
         executor.run_ready();
-        assert_eq!((wakers.borrow().len(), executor.has_ready()), (polls, false));
+        assert_eq!(
+            (wakers.borrow().len(), executor.has_ready()),
+            (polls, false),
+            "a task that finishes at its third poll had {wakes} more wakes and a turn. It should have \
+             had {polls} polls in all, and left nothing ready"
+        );
     }
-    assert_eq!(Rc::strong_count(&wakers), 1, "the finished future has not been dropped");
+    assert_eq!(Rc::strong_count(&wakers), 1, "a future that has finished should be dropped");
 }
 
 #[test]
 fn a_task_that_wakes_itself_waits_for_the_next_turn() {
-    let mut executor = Executor::new(|_| panic!("it was woken at home"));
+    let mut executor = Executor::new(|_| panic!("a wake at home should not be sent home"));
     let wakers = three_polls(&mut executor, true);
     for polls in [1, 2, 3, 3] {
         executor.run_ready();
-        assert_eq!(wakers.borrow().len(), polls);
+        assert_eq!(
+            wakers.borrow().len(),
+            polls,
+            "a task that wakes itself should be polled once in each turn, until it finishes at its third"
+        );
     }
 }
 
@@ -273,7 +411,7 @@ fn a_wake_from_another_thread_is_sent_home() {
     executor.run_ready();
     let waker = wakers.borrow()[0].clone();
     thread::spawn(|| waker.wake()).join().unwrap();
-    posted.try_recv().expect("`wake_at_home` was not called").wake();
+    posted.try_recv().expect("a wake on another thread should call `wake_at_home`").wake();
     executor.run_ready();
-    assert_eq!(wakers.borrow().len(), 2);
+    assert_eq!(wakers.borrow().len(), 2, "the waker that was sent home should bring a second poll");
 }
