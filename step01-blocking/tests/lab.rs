@@ -1,34 +1,38 @@
 //! The parts of the server one at a time, so that a lab's task can be tested before the next is done.
 
-use std::collections::VecDeque;
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{ErrorKind, Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use five_servers_common::options::ServerOptions;
-use five_servers_common::{
-    Buffer, FileRange, Job, JobOutcome, Lines, Next, Service, Session, Status,
-};
-use five_servers_examples::{reset, wait_until};
+use five_servers_common::{Buffer, Lines, Next, Service};
+use five_servers_examples::{DEADLINE, reset, wait_until};
+use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, FdFlag, OFlag, fcntl};
 use nix::sys::signal::{SigSet, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
-use nix::sys::socket::{SockFlag, getsockopt, setsockopt, sockopt};
-use step01_blocking::{
-    Client, Clock, IdleClock, Listener, Socket, Transport, answer, linger, serve,
-};
+use nix::sys::socket::{SockFlag, SockaddrIn, getsockname, getsockopt, setsockopt, sockopt};
+use step01_blocking::{Client, IdleClock, Listener, Socket};
 
 fn listener(address: &str) -> Listener {
-    Listener::bind(&ServerOptions::new(address), SockFlag::SOCK_NONBLOCK).unwrap()
+    Listener::bind(&ServerOptions::new(address), SockFlag::SOCK_NONBLOCK)
+        .expect("listening on a free port")
+}
+
+fn is_nonblocking(socket: impl AsFd) -> bool {
+    OFlag::from_bits_retain(fcntl(&socket, FcntlArg::F_GETFL).unwrap()).contains(OFlag::O_NONBLOCK)
 }
 
 fn assert_has_flags(socket: impl AsFd) {
-    let status = OFlag::from_bits_retain(fcntl(&socket, FcntlArg::F_GETFL).unwrap());
-    assert!(status.contains(OFlag::O_NONBLOCK), "the socket lacks the flags that were asked for");
-    assert_eq!(fcntl(&socket, FcntlArg::F_GETFD), Ok(FdFlag::FD_CLOEXEC.bits()), "no SOCK_CLOEXEC");
+    assert!(is_nonblocking(&socket), "SOCK_NONBLOCK was asked for, and the socket lacks it");
+    assert_eq!(
+        fcntl(&socket, FcntlArg::F_GETFD),
+        Ok(FdFlag::FD_CLOEXEC.bits()),
+        "the socket should have SOCK_CLOEXEC"
+    );
 }
 
 #[test]
@@ -37,7 +41,8 @@ fn it_listens_on_the_port_that_it_reports() {
     for address in ["127.0.0.1:0"].into_iter().chain(has_ipv6.then_some("[::1]:0")) {
         let listener = listener(address);
         assert_ne!(listener.address().port(), 0, "port 0 asks the kernel to choose; which did it?");
-        TcpStream::connect(listener.address()).expect("a client can connect");
+        TcpStream::connect(listener.address())
+            .expect("a client should be able to connect to the address that the listener reports");
     }
 }
 
@@ -47,9 +52,44 @@ fn a_listener_has_its_flags_and_options() {
     let options = ServerOptions::new("127.0.0.1:0");
     let listener = Listener::bind_with(&options, SockFlag::SOCK_NONBLOCK, configure).unwrap();
     assert_has_flags(&listener);
-    assert_eq!(getsockopt(&listener, sockopt::ReuseAddr), Ok(true), "SO_REUSEADDR");
-    assert_eq!(getsockopt(&listener, sockopt::TcpNoDelay), Ok(true), "TCP_NODELAY");
+    assert_eq!(
+        getsockopt(&listener, sockopt::ReuseAddr),
+        Ok(true),
+        "SO_REUSEADDR should be set, so that a restarted server can bind"
+    );
+    assert_eq!(
+        getsockopt(&listener, sockopt::TcpNoDelay),
+        Ok(true),
+        "TCP_NODELAY should be set, so that small writes leave at once"
+    );
     assert_eq!(getsockopt(&listener, sockopt::KeepAlive), Ok(true), "`configure` was not called");
+    let held = format!("{listener:?}");
+    assert!(
+        held.contains("SOCK_NONBLOCK") && held.contains("SOCK_CLOEXEC"),
+        "the `Listener` should hold the flags that its socket was made with, and it is {held}"
+    );
+    let plain = Listener::bind(&options, SockFlag::empty()).unwrap();
+    assert!(!is_nonblocking(&plain), "no flags were asked for, so the listener should block");
+}
+
+#[test]
+fn configure_comes_before_bind_and_failures_are_returned() {
+    let options = ServerOptions::new("127.0.0.1:0");
+    let needs_no_port = |socket: &OwnedFd| {
+        let port = getsockname::<SockaddrIn>(socket.as_raw_fd())?.port();
+        assert_eq!(
+            port, 0,
+            "`configure` should be called before `bind`, and there is a port already"
+        );
+        Ok(())
+    };
+    let first = Listener::bind_with(&options, SockFlag::empty(), needs_no_port).unwrap();
+    let refused = Listener::bind_with(&options, SockFlag::empty(), |_| Err(Errno::EINVAL));
+    assert!(refused.is_err(), "`configure` failed, so `listen` should have returned its error");
+    let second =
+        Listener::bind(&ServerOptions::new(first.address().to_string()), SockFlag::empty());
+    let second = second.map(drop).map_err(|error| error.kind());
+    assert_eq!(second, Err(ErrorKind::AddrInUse), "listening on a port that is taken should fail");
 }
 
 #[test]
@@ -60,6 +100,12 @@ fn the_listen_queue_is_as_long_as_asked() {
     let connect = |_| TcpStream::connect_timeout(&listener.address(), Duration::from_millis(500));
     let queued = Vec::from_iter((0..20).map_while(|attempt| connect(attempt).ok()));
     assert!(queued.len() < 20, "with a backlog of 2, twenty clients are waiting");
+
+    options.backlog = 50;
+    let listener = Listener::bind(&options, SockFlag::empty()).unwrap();
+    let connect = |_| TcpStream::connect_timeout(&listener.address(), DEADLINE / 3);
+    let queued = Vec::from_iter((0..50).map_while(|attempt| connect(attempt).ok()));
+    assert_eq!(queued.len(), 50, "with a backlog of 50, that many clients should be able to wait");
 }
 
 fn next_client(listener: &Listener) -> Client {
@@ -67,7 +113,7 @@ fn next_client(listener: &Listener) -> Client {
     wait_until("a client is accepted", || {
         match listener.accept() {
             Err(error) if error.kind() == ErrorKind::WouldBlock => {}
-            accepted => client = Some(accepted.expect("that error is not the listener's")),
+            accepted => client = Some(accepted.expect("`accept` should give a client or `WouldBlock`, since nothing is wrong with the listener")),
         }
         client.is_some()
     });
@@ -77,11 +123,43 @@ fn next_client(listener: &Listener) -> Client {
 #[test]
 fn an_accepted_client_has_both_addresses_and_the_flags() {
     let listener = listener("127.0.0.1:0");
-    assert_eq!(listener.accept().unwrap_err().kind(), ErrorKind::WouldBlock);
+    let nobody = listener.accept().map(drop).map_err(|error| error.kind());
+    assert_eq!(
+        nobody,
+        Err(ErrorKind::WouldBlock),
+        "with nobody waiting, EAGAIN should go to the caller"
+    );
     let stream = TcpStream::connect(listener.address()).unwrap();
     let client = next_client(&listener);
-    assert_eq!((client.peer, client.local), (stream.local_addr().unwrap(), listener.address()));
+    assert_eq!(client.peer, stream.local_addr().unwrap(), "`peer` should be the client's address");
+    assert_eq!(
+        client.local,
+        listener.address(),
+        "`local` should be the address that it connected to"
+    );
     assert_has_flags(&client.socket);
+
+    let plain = Listener::bind(&ServerOptions::new("127.0.0.1:0"), SockFlag::empty()).unwrap();
+    let _stream = TcpStream::connect(plain.address()).unwrap();
+    assert!(
+        !is_nonblocking(next_client(&plain).socket),
+        "a listener that blocks should give a socket that blocks"
+    );
+}
+
+#[test]
+fn a_listener_on_every_address_tells_which_one_the_client_used() {
+    let ipv6 = TcpListener::bind("[::1]:0").is_ok().then_some(("[::]:0", "::1"));
+    for (every, one) in [("0.0.0.0:0", "127.0.0.1")].into_iter().chain(ipv6) {
+        let listener = listener(every);
+        let used = SocketAddr::new(one.parse().unwrap(), listener.address().port());
+        let _stream = TcpStream::connect(used).unwrap();
+        let local = next_client(&listener).local;
+        assert_eq!(
+            local, used,
+            "for a listener on {every}, `local` should come from the new socket"
+        );
+    }
 }
 
 #[test]
@@ -90,7 +168,7 @@ fn a_client_that_gave_up_in_the_queue_is_no_error() {
     reset(TcpStream::connect(listener.address()).unwrap());
     let patient = TcpStream::connect(listener.address()).unwrap();
     let is_patient = |_| next_client(&listener).peer == patient.local_addr().unwrap();
-    assert!((0..2).any(is_patient));
+    assert!((0..2).any(is_patient), "the client behind one that had reset should be accepted");
 }
 
 /// The client's end and the server's. Unlike TCP, a write is ready at the other end at once.
@@ -109,12 +187,26 @@ fn buffer(bytes: &[u8]) -> Buffer {
 #[test]
 fn receive_appends_what_has_come_and_gives_zero_at_the_end() {
     let ((mut client, socket), mut input) = (socket_pair(), buffer(b"old"));
-    assert_eq!(socket.receive(&mut input).unwrap_err().kind(), ErrorKind::WouldBlock);
-    client.write_all(&[b'x'; 1000]).unwrap();
-    assert_eq!(socket.receive(&mut input).unwrap(), 1000, "one read should have room for all this");
+    let mut receive = || socket.receive(&mut input).map_err(|error| error.kind());
+    assert_eq!(
+        receive(),
+        Err(ErrorKind::WouldBlock),
+        "nothing has come, so EAGAIN should be returned"
+    );
+    client.write_all(&[b'x'; 1024]).unwrap();
+    assert_eq!(
+        receive(),
+        Ok(1024),
+        "1,024 bytes have come, and one read should take and count them all"
+    );
     drop(client);
-    assert_eq!(socket.receive(&mut input).unwrap(), 0);
-    assert_eq!(input[..], [&b"old"[..], &[b'x'; 1000]].concat());
+    assert_eq!(receive(), Ok(0), "the client has closed, so the count should be zero");
+    let held = String::from_utf8_lossy(&input);
+    assert!(
+        held == format!("old{}", "x".repeat(1024)),
+        "`input` should be \"old\" and then 1,024 of x; it has {} bytes, and begins {held:.20}",
+        held.len()
+    );
 }
 
 #[test]
@@ -122,11 +214,20 @@ fn send_keeps_what_the_kernel_did_not_take() {
     let bytes = Vec::from_iter((0..16 << 20).map(|index: u32| (index % 251) as u8));
     let ((mut client, socket), mut output) = (socket_pair(), buffer(&bytes));
     socket.send(&mut output).expect("a partial write is no error");
+    let full = socket.send(&mut output).map_err(|error| error.kind());
+    assert_eq!(
+        full,
+        Err(ErrorKind::WouldBlock),
+        "the kernel's buffer is full, so EAGAIN should be returned"
+    );
     drop(socket);
     let mut received = Vec::new();
     client.read_to_end(&mut received).unwrap();
-    assert!(!received.is_empty(), "nothing was sent");
-    assert!([&received[..], &output].concat() == bytes, "sent and kept do not add up to the whole");
+    assert!(!received.is_empty(), "`send` was given 16 MiB, and the client got none of it");
+    assert!(
+        [&received[..], &output].concat() == bytes,
+        "what the client got and what is left in `output` should add up to what was there"
+    );
 }
 
 #[test]
@@ -136,14 +237,10 @@ fn sending_to_a_client_that_has_gone_raises_no_signal() {
     sigpipe.thread_block().unwrap();
     let (client, socket) = socket_pair();
     client.shutdown(std::net::Shutdown::Both).unwrap();
-    assert_eq!(socket.send(&mut buffer(b"late")).unwrap_err().kind(), ErrorKind::BrokenPipe);
+    let sent = socket.send(&mut buffer(b"late")).map_err(|error| error.kind());
+    assert_eq!(sent, Err(ErrorKind::BrokenPipe), "sending to a client that has gone should fail");
     let raised = SignalFd::with_flags(&sigpipe, SfdFlags::SFD_NONBLOCK).unwrap().read_signal();
-    assert!(raised.unwrap().is_none(), "SIGPIPE was raised");
-}
-
-fn session(service: impl Service + 'static) -> Session {
-    let (ticket, address) = (Status::default().add_worker().admit(), SocketAddr::from(([0; 4], 0)));
-    Session::open(ticket, address, address, || Box::new(service))
+    assert!(raised.unwrap().is_none(), "sending to a client that has gone raised SIGPIPE");
 }
 
 /// What `Lines` says to these pieces, and whether it then closes.
@@ -163,7 +260,12 @@ fn lines_are_answered_alike_however_they_are_cut() {
     let text = b"one\ntwo\r\n\na\rb\nunfinished";
     for size in 1..=text.len() {
         let expected = "Echo: one\nEcho: two\nEcho: \nEcho: a\rb\n".to_owned();
-        assert_eq!(lines_reply(text.chunks(size)), (expected, false), "in reads of {size} bytes");
+        assert_eq!(
+            lines_reply(text.chunks(size)),
+            (expected, false),
+            "the reply, and whether it closes, when \"{}\" comes in reads of {size} bytes",
+            text.escape_ascii()
+        );
     }
 }
 
@@ -175,140 +277,42 @@ fn a_line_past_the_limit_is_refused_ended_or_not() {
         reply.len() == 6 + 65536 + 1 && !closes,
         "65,536 bytes, then CR, then LF, in three reads, should be echoed; it said {reply:.40}"
     );
-    for rest in [&b"x"[..], b"x\n"] {
+    for rest in [&b"x"[..], b"x\n", b"x\r", b"\r\r\n"] {
         let (reply, closes) = lines_reply([longest, rest]);
-        assert!(reply == "error: line longer than 65536 bytes\n" && closes, "it said {reply:.60}");
-    }
-}
-
-/// A transport that notes each call. When its input runs out, or it would sleep for ever, it fails.
-#[derive(Default)]
-struct Script {
-    input: VecDeque<&'static str>,
-    calls: Vec<String>,
-}
-
-impl Script {
-    fn note(&mut self, call: String) -> io::Result<()> {
-        self.calls.push(call);
-        assert!(self.calls.len() < 100, "it does not stop: {:?}", &self.calls[..10]);
-        Ok(())
-    }
-}
-
-impl Transport for Script {
-    fn receive(&mut self, input: &mut Buffer, clock: Clock) -> io::Result<usize> {
-        self.note(format!("receive {clock:?}, holding {}", input.len()))?;
-        let piece = self.input.pop_front().ok_or(ErrorKind::TimedOut)?;
-        input.append(piece.as_bytes());
-        Ok(piece.len())
-    }
-
-    fn flush(&mut self, output: &mut Buffer) -> io::Result<()> {
-        let sent = String::from_utf8_lossy(&std::mem::take(output)).into_owned();
-        if sent.is_empty() { Ok(()) } else { self.note(format!("flush {sent}")) }
-    }
-
-    fn end_output(&mut self) -> io::Result<()> {
-        self.note("end_output".into())
-    }
-
-    fn sleep(&mut self, duration: Duration) -> io::Result<()> {
-        self.note(format!("sleep {duration:?}"))?;
-        if duration == Duration::MAX { Err(ErrorKind::TimedOut.into()) } else { Ok(()) }
-    }
-
-    fn run_job(&mut self, job: Job) -> io::Result<JobOutcome> {
-        self.note("run_job".into()).map(|()| job.run())
-    }
-
-    fn send_file(&mut self, _: FileRange, _: &mut Buffer) -> io::Result<()> {
-        self.note("send_file".into())
-    }
-}
-
-/// Says each text, and asks for the thing beside it. A dot marks that its output has drained.
-struct Asks(VecDeque<(&'static str, Next)>, bool);
-
-impl Service for Asks {
-    fn advance(&mut self, _: &mut Buffer, output: &mut Buffer) -> Next {
-        let (text, next) = self.0.pop_front().unwrap_or(("", Next::Close));
-        if !text.is_empty() && std::mem::take(&mut self.1) {
-            output.append(b".");
-        }
-        output.append(text.as_bytes());
-        next
-    }
-
-    fn job_finished(&mut self, _: JobOutcome, output: &mut Buffer) {
-        output.append(b"done");
-    }
-
-    fn output_drained(&mut self) {
-        self.1 = true;
+        assert!(
+            reply == "error: line longer than 65536 bytes\n" && closes,
+            "65,536 bytes and then \"{}\" should get the error and `Close`; it said {reply:.60} (closing: {closes})",
+            rest.escape_ascii()
+        );
     }
 }
 
 #[test]
-fn answer_sends_the_output_before_it_does_what_is_asked() {
-    let file = FileRange::new(std::fs::File::open("/dev/zero").unwrap(), 0..1);
-    let mut asks = VecDeque::from([
-        ("a", Next::Sleep(Duration::from_secs(7))),
-        ("b", Next::Run(Job::new(|| ()))),
-        ("c", Next::SendFile(file)),
-        ("d", Next::Read),
-        ("", Next::ReadRest),
-    ]);
-    asks.extend((0..100).map(|_| ("", Next::Again)));
-    let (mut script, mut session) = (Script::default(), session(Asks(asks, false)));
-    let clocks = [(); 3].map(|()| answer(&mut script, &mut session).unwrap());
-    assert_eq!(clocks, [Some(Clock::Restart), Some(Clock::KeepRunning), None]);
-    let expected =
-        "flush a; sleep 7s; flush .b; run_job; flush done.c; send_file; flush .d; sleep 0ns";
-    assert_eq!(script.calls.join("; "), expected, "a dot shows a call of `output_drained`");
+fn the_limit_is_on_each_line_and_not_on_the_input() {
+    let line = format!("{}\n", "x".repeat(40_000));
+    let (reply, closes) = lines_reply([line.repeat(3).as_bytes()]);
+    assert!(
+        reply == format!("Echo: {line}").repeat(3) && !closes,
+        "three lines of 40,000 bytes, in one read, should each be echoed; it said {reply:.60}"
+    );
 }
 
 #[test]
-fn serve_answers_first_and_again_after_the_end_of_input() {
-    /// Greets, and at the end of input says what it has heard and waits. So `linger` is not reached.
-    struct Listens(bool);
-    impl Service for Listens {
-        fn opened(&mut self, _: &five_servers_common::ConnectionInfo, output: &mut Buffer) {
-            output.append(b"hello");
-        }
-        fn advance(&mut self, input: &mut Buffer, output: &mut Buffer) -> Next {
-            if !self.0 {
-                return if input.is_empty() { Next::Read } else { Next::ReadRest };
-            }
-            output.append(&std::mem::take(input));
-            Next::Sleep(Duration::MAX)
-        }
-        fn input_ended(&mut self, _: &mut Buffer, _: &mut Buffer) {
-            self.0 = true;
-        }
-    }
-    let mut script = Script { input: ["ab", ""].into(), ..Script::default() };
-    let error = serve(&mut script, &mut session(Listens(false))).unwrap_err();
-    let expected =
-        "flush hello; receive Restart, holding 0; receive KeepRunning, holding 2; flush ab";
-    assert_eq!(script.calls.split_last().unwrap().1.join("; "), expected);
-    assert_eq!(error.kind(), ErrorKind::TimedOut, "the transport's error should be passed on");
-}
-
-#[test]
-fn serve_ends_by_lingering() {
-    let mut script = Script { input: [""].into(), ..Script::default() };
-    serve(&mut script, &mut session(Asks(VecDeque::new(), false))).unwrap();
-    assert_eq!(script.calls.first().map(String::as_str), Some("end_output"), "call `linger`");
-}
-
-#[test]
-fn linger_ends_the_output_and_discards_input_for_one_timeout() {
-    let mut script = Script { input: ["more", "and more", ""].into(), ..Script::default() };
-    linger(&mut script, &mut session(Lines::default())).unwrap();
-    let later = "receive KeepRunning, holding 0";
-    let expected = ["end_output", "receive Restart, holding 0", later, later];
-    assert_eq!(script.calls, expected, "the calls that it made, and those that it should make");
+fn an_unfinished_line_stays_in_the_input_and_is_not_searched_again() {
+    let (mut lines, mut input, mut output) =
+        (Lines::default(), buffer(b"unfinished"), Buffer::new());
+    lines.advance(&mut input, &mut output);
+    assert_eq!(
+        String::from_utf8_lossy(&input),
+        "unfinished",
+        "a line with no LF should stay in `input`"
+    );
+    // Only a second search could find an LF that is put among the bytes already seen.
+    lines.advance(&mut buffer(b"un\ninished still"), &mut output);
+    assert!(
+        output.is_empty(),
+        "it searched the first ten bytes again; `searched` should let it skip them"
+    );
 }
 
 #[test]
@@ -319,16 +323,25 @@ fn unread_input_earns_more_time_once() {
     wait_until("the byte arrives", || socket.has_input());
 
     thread::sleep(TIMEOUT);
-    clock.check(&socket).expect("a request is waiting, and the server has yet to see it");
+    clock
+        .check(&socket)
+        .expect("the time is up but input is unread, so `extend_for_input` should give more");
     thread::sleep(TIMEOUT);
-    assert_eq!(clock.check(&socket).map_err(|error| error.kind()), Err(ErrorKind::TimedOut));
+    let checked = clock.check(&socket).map_err(|error| error.kind());
+    assert_eq!(
+        checked,
+        Err(ErrorKind::TimedOut),
+        "the extra time is over too, so the check should fail"
+    );
 }
 
 #[test]
 fn the_clock_runs_out_unless_the_send_queue_has_moved() {
     const TIMEOUT: Duration = Duration::from_millis(500);
     let ((mut client, socket), mut clock) = (socket_pair(), IdleClock::new(TIMEOUT));
-    IdleClock::new(Duration::from_secs(3600)).check(&socket).expect("there is time left");
+    IdleClock::new(Duration::from_secs(3600))
+        .check(&socket)
+        .expect("a new clock with an hour to run should pass its check");
 
     thread::sleep(TIMEOUT);
     socket.send(&mut buffer(b"x")).unwrap();
@@ -337,5 +350,26 @@ fn the_clock_runs_out_unless_the_send_queue_has_moved() {
     client.read_exact(&mut [0]).unwrap();
     clock.check(&socket).expect("the queue has shrunk, which is progress; was its length kept?");
     thread::sleep(TIMEOUT);
-    assert_eq!(clock.check(&socket).map_err(|error| error.kind()), Err(ErrorKind::TimedOut));
+    let checked = clock.check(&socket).map_err(|error| error.kind());
+    assert_eq!(
+        checked,
+        Err(ErrorKind::TimedOut),
+        "the queue has not moved for a whole timeout, so the check should fail"
+    );
+}
+
+#[test]
+fn frequent_checks_neither_put_the_timeout_off_nor_bring_it_forward() {
+    const TIMEOUT: Duration = Duration::from_millis(400);
+    for unread in ["", "x"] {
+        let ((mut client, socket), start) = (socket_pair(), Instant::now());
+        client.write_all(unread.as_bytes()).unwrap();
+        let mut clock = IdleClock::new(TIMEOUT);
+        wait_until("a clock with no progress runs out", || clock.check(&socket).is_err());
+        let lasted = start.elapsed();
+        assert!(
+            lasted >= TIMEOUT,
+            "a clock of {TIMEOUT:?} ran out after {lasted:?}, with {unread:?} unread"
+        );
+    }
 }

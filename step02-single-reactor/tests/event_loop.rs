@@ -107,9 +107,20 @@ fn a_timer_cancelled_by_another_in_the_same_turn_never_fires() {
     let second = event_loop.set_timer(Duration::ZERO, "second");
     event_loop.set_timer(Duration::ZERO, "third");
     event_loop.wait().unwrap();
-    assert!(matches!(event_loop.next_notice(), Some(Notice::Ready("first"))));
-    assert_eq!(event_loop.cancel_timer(second), Some("second"));
-    assert_eq!(finish_turn(&mut event_loop), ["third"]);
+    assert!(
+        matches!(event_loop.next_notice(), Some(Notice::Ready("first"))),
+        "three timers are due, and the one set first should be reported first"
+    );
+    assert_eq!(
+        event_loop.cancel_timer(second),
+        Some("second"),
+        "the second timer has not been reported, so it should still be there to cancel"
+    );
+    assert_eq!(
+        finish_turn(&mut event_loop),
+        ["third"],
+        "the second of three due timers was cancelled, so only the third is left"
+    );
 }
 
 #[test]
@@ -119,9 +130,9 @@ fn a_timer_of_900_microseconds_takes_one_wait_and_is_never_early() {
         let start = Instant::now();
         event_loop.set_timer(delay, "due");
         event_loop.wait().unwrap();
-        let why = "the timeout is rounded up, and the time is noted after the wait";
+        let why = "a timer should fire after one wait, if the timeout is rounded up and the time is noted after the wait";
         assert_eq!(finish_turn(&mut event_loop), ["due"], "{why}");
-        assert!(start.elapsed() >= delay);
+        assert!(start.elapsed() >= delay, "a timer of {delay:?} was reported early");
     }
 }
 
@@ -174,7 +185,9 @@ fn a_burst_of_64_kib_takes_only_a_few_turns() {
         finish_turn(&mut event_loop);
     }
     client.set_nonblocking(true).unwrap();
-    client.read_exact(&mut burst).expect("all of it has been echoed");
+    client
+        .read_exact(&mut burst)
+        .expect("64 KiB were sent at once, and eight turns should be enough to echo them");
 }
 
 #[test]

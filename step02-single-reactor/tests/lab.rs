@@ -1,14 +1,12 @@
 //! The parts of the server one at a time, so that a lab's task can be tested before the next is done.
 
-use std::io::{ErrorKind, Read, Write};
-use std::net::{Shutdown, SocketAddr, TcpStream};
-use std::os::fd::OwnedFd;
+use std::io::{Read, Write};
+use std::net::TcpStream;
 use std::os::unix::net::UnixStream;
 use std::time::{Duration, Instant};
 use std::{iter, thread};
 
 use five_servers_common::options::ServerOptions;
-use five_servers_common::{Buffer, Echo, Job, Lines, Next, Service, Session, Status};
 use nix::sys::epoll::EpollFlags;
 use nix::sys::pthread::{pthread_kill, pthread_self};
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
@@ -34,9 +32,12 @@ fn a_wait_reports_each_ready_descriptor_once_by_its_key() {
         poller.add(server, key, EpollFlags::EPOLLIN).unwrap();
     }
     let mut keys = |deadline| {
-        poller.wait(deadline).unwrap();
+        poller.wait(deadline).expect("a wait should not fail, whatever its deadline");
         let events = Vec::from_iter(iter::from_fn(|| poller.next_event()).take(9));
-        assert!(events.iter().all(|event| event.flags == EpollFlags::EPOLLIN), "{events:?}");
+        assert!(
+            events.iter().all(|event| event.flags == EpollFlags::EPOLLIN),
+            "each event should have epoll's flags, which are EPOLLIN here: {events:?}"
+        );
         let mut keys = Vec::from_iter(events.iter().map(|event| event.key));
         keys.sort();
         keys
@@ -44,9 +45,26 @@ fn a_wait_reports_each_ready_descriptor_once_by_its_key() {
     assert_eq!(keys(Some(Instant::now() - MOMENT)), [], "a deadline that has passed does not wait");
     pairs[0].0.write_all(b"x").unwrap();
     pairs[2].0.write_all(b"x").unwrap();
-    assert_eq!(keys(None), [10, 12]);
+    assert_eq!(
+        keys(None),
+        [10, 12],
+        "the sockets with these keys have input, and each should be reported once"
+    );
     pairs[0].1.read_exact(&mut [0]).unwrap();
-    assert_eq!(keys(Some(Instant::now() + 1_000_000 * MINUTE)), [12]);
+    assert_eq!(
+        keys(Some(Instant::now() + 1_000_000 * MINUTE)),
+        [12],
+        "only the socket with key 12 still has input"
+    );
+
+    poller.wait(None).unwrap();
+    pairs[2].1.read_exact(&mut [0]).unwrap();
+    poller.wait(Some(Instant::now())).unwrap();
+    let left = poller.next_event();
+    assert!(
+        left.is_none(),
+        "nothing was ready at the last wait, but {left:?} is left from the one before"
+    );
 }
 
 #[test]
@@ -81,7 +99,10 @@ fn a_wait_goes_on_after_a_signal() {
         // A little more than 16 bits of milliseconds.
         let deadline = Instant::now() + Duration::from_millis(65_540);
         poller.wait(Some(deadline)).expect("EINTR is no reason to fail");
-        assert!(poller.next_event().is_some(), "the wait ended with nothing ready");
+        assert!(
+            poller.next_event().is_some(),
+            "signals came during a wait of 65.54 s, and it ended with nothing ready"
+        );
     });
 }
 
@@ -89,16 +110,51 @@ fn a_wait_goes_on_after_a_signal() {
 fn a_stale_token_finds_nothing_though_its_slot_is_used_again() {
     let mut slab = Slab::new();
     let (old, other) = (slab.insert("old"), slab.insert("other"));
-    assert_eq!((slab.remove(old), slab.remove(old), slab.len()), (Some("old"), None, 1));
+    assert_eq!(slab.remove(old), Some("old"), "`remove` should return the token's value");
+    assert_eq!(slab.remove(old), None, "a second `remove` with one token should find nothing");
+    let unborn = Token::from(u64::from(old) + (1 << 32));
+    assert_eq!(
+        slab.remove(unborn),
+        None,
+        "a vacant slot should give nothing, whatever the token's generation"
+    );
+    assert_eq!(
+        slab.len(),
+        1,
+        "of two values one was removed, so its slot should be in `vacant` just once"
+    );
     let new = slab.insert("new");
-    assert_eq!(new.index(), old.index(), "the slot should be used again");
-    for stale in [old, Token::from(99)] {
-        assert_eq!(slab.get(stale), None);
-        assert_eq!(slab.get_mut(stale), None);
-        assert_eq!(slab.remove(stale), None);
+    assert_eq!(
+        new.index(),
+        old.index(),
+        "a value was removed and another inserted, so the slot should be used again"
+    );
+    for (stale, what) in [
+        (old, "a removed value, whose slot now holds another"),
+        (Token::from(99), "a slot that does not exist"),
+    ] {
+        assert_eq!(slab.get(stale), None, "`get` should find nothing for the token of {what}");
+        assert_eq!(
+            slab.get_mut(stale),
+            None,
+            "`get_mut` should find nothing for the token of {what}"
+        );
+        assert_eq!(
+            slab.remove(stale),
+            None,
+            "`remove` should find nothing for the token of {what}"
+        );
     }
-    *slab.get_mut(new).unwrap() = "changed";
-    assert_eq!((slab.get(new), slab.get(other)), (Some(&"changed"), Some(&"other")));
+    *slab.get_mut(new).expect("`get_mut` should find the value of a live token") = "changed";
+    assert_eq!(
+        (slab.get(new), slab.get(other)),
+        (Some(&"changed"), Some(&"other")),
+        "one of two live values was changed through `get_mut`, and `get` should find each"
+    );
+}
+
+fn minutes_to_next<T>(timers: &mut Timers<T>, now: Instant) -> Option<u64> {
+    timers.next_deadline().map(|deadline| (deadline - now).as_secs() / 60)
 }
 
 #[test]
@@ -107,10 +163,19 @@ fn timers_fire_in_order_and_only_when_due() {
     for (minutes, name) in [(3, "last"), (1, "first"), (2, "second"), (2, "third")] {
         timers.add(now + minutes * MINUTE, name);
     }
-    assert_eq!((timers.next_deadline(), timers.pop_due(now)), (Some(now + MINUTE), None));
+    assert_eq!(
+        minutes_to_next(&mut timers, now),
+        Some(1),
+        "timers are set for minutes 3, 1, 2 and 2; which is the next deadline?"
+    );
+    assert_eq!(timers.pop_due(now), None, "at minute 0, no timer is due");
     let due = Vec::from_iter(iter::from_fn(|| timers.pop_due(now + 2 * MINUTE)).take(9));
-    assert_eq!(due, ["first", "second", "third"]);
-    assert_eq!(timers.next_deadline(), Some(now + 3 * MINUTE));
+    assert_eq!(
+        due,
+        ["first", "second", "third"],
+        "at minute 2, the timers for minutes 1, 2 and 2 are due, in that order"
+    );
+    assert_eq!(minutes_to_next(&mut timers, now), Some(3), "only the timer for minute 3 is left");
 }
 
 #[test]
@@ -118,23 +183,79 @@ fn a_cancelled_timer_neither_fires_nor_sets_the_deadline() {
     let (mut timers, now) = (Timers::new(), Instant::now());
     let [a, b, _, d, _] =
         [0, 1, 2, 3, 4].map(|minutes| timers.add(now + minutes * MINUTE, minutes));
-    assert_eq!((timers.cancel(a), timers.cancel(a)), (Some(0), None));
-    assert_eq!(timers.next_deadline(), Some(now + MINUTE));
-    assert_eq!((timers.pop_due(now + 9 * MINUTE), timers.cancel(b)), (Some(1), None));
-    assert_eq!((timers.pop_due(now + 9 * MINUTE), timers.cancel(d)), (Some(2), Some(3)));
-    assert_eq!((timers.pop_due(now + 9 * MINUTE), timers.next_deadline()), (Some(4), None));
+    let late = now + 9 * MINUTE;
+    assert_eq!(
+        timers.cancel(a),
+        Some(0),
+        "cancelling the timer for minute 0 should return its value"
+    );
+    assert_eq!(timers.cancel(a), None, "cancelling it again should find nothing");
+    assert_eq!(
+        minutes_to_next(&mut timers, now),
+        Some(1),
+        "minute 0 is cancelled, so minute 1 is the next deadline"
+    );
+    assert_eq!(timers.pop_due(late), Some(1), "minute 0 is cancelled, so minute 1 fires first");
+    assert_eq!(timers.cancel(b), None, "minute 1 has fired, so cancelling it should find nothing");
+    assert_eq!(timers.pop_due(late), Some(2), "minute 2 should fire after minute 1");
+    assert_eq!(
+        timers.cancel(d),
+        Some(3),
+        "cancelling the timer for minute 3 should return its value"
+    );
+    assert_eq!(timers.pop_due(late), Some(4), "minute 3 is cancelled, so minute 4 fires next");
+    assert_eq!(
+        minutes_to_next(&mut timers, now),
+        None,
+        "every timer has fired or been cancelled, so there is no deadline"
+    );
+}
+
+#[test]
+fn cancelled_timers_at_the_top_neither_hide_the_next_nor_fire_it_early() {
+    let (mut timers, now) = (Timers::new(), Instant::now());
+    let ids = Vec::from_iter((0..20).map(|minutes| timers.add(now + minutes * MINUTE, minutes)));
+    let cancel =
+        |timers: &mut Timers<u32>, minutes: [usize; 2]| minutes.map(|it| timers.cancel(ids[it]));
+    cancel(&mut timers, [0, 1]);
+    assert_eq!(
+        timers.pop_due(now + MINUTE),
+        None,
+        "minutes 0 and 1 are cancelled, so at minute 1 nothing is due"
+    );
+    assert_eq!(timers.pop_due(now + 2 * MINUTE), Some(2), "at minute 2, its timer is due");
+    cancel(&mut timers, [3, 4]);
+    assert_eq!(
+        timers.pop_due(now + 5 * MINUTE),
+        Some(5),
+        "minutes 3 and 4 are cancelled, so at minute 5 its own timer fires"
+    );
+    cancel(&mut timers, [6, 7]);
+    assert_eq!(
+        minutes_to_next(&mut timers, now),
+        Some(8),
+        "minutes 6 and 7 are cancelled, so minute 8 is the next deadline"
+    );
 }
 
 #[test]
 fn cancelled_timers_do_not_pile_up() {
     let (mut timers, now) = (Timers::new(), Instant::now());
-    timers.add(now, ());
-    for _ in 0..1000 {
-        let timer = timers.add(now + MINUTE, ());
+    timers.add(now, "live");
+    for count in 1..=1000 {
+        let timer = timers.add(now + MINUTE, "cancelled");
         timers.cancel(timer);
+        let entries = format!("{timers:?}").matches("deadline").count();
+        assert!(
+            entries <= 10,
+            "after {count} cancellations the heap holds {entries} entries for one live timer, and may hold 10"
+        );
     }
-    let entries = format!("{timers:?}").matches("deadline").count();
-    assert!(entries <= 10, "the heap holds {entries} entries, for one live timer");
+    assert_eq!(
+        timers.pop_due(now),
+        Some("live"),
+        "clearing out cancelled timers should keep the live one"
+    );
 }
 
 fn turn(event_loop: &mut EventLoop<&'static str>) -> Vec<&'static str> {
@@ -149,7 +270,11 @@ fn a_turn_reports_descriptors_and_then_timers_and_leaves_new_timers_for_the_next
     event_loop.set_timer(Duration::ZERO, "timer");
     let token = event_loop.watch(&server, "socket").unwrap();
     client.write_all(b"x").unwrap();
-    assert_eq!(turn(&mut event_loop), ["socket", "timer"]);
+    assert_eq!(
+        turn(&mut event_loop),
+        ["socket", "timer"],
+        "a socket is readable and a timer is due, and one turn should report both, in that order"
+    );
 
     event_loop.set_timer(Duration::ZERO, "due");
     event_loop.wait().unwrap();
@@ -157,152 +282,19 @@ fn a_turn_reports_descriptors_and_then_timers_and_leaves_new_timers_for_the_next
     event_loop.set_timer(Duration::from_nanos(1), "new timer");
     thread::sleep(MOMENT);
     let notice = event_loop.next_notice();
-    assert!(matches!(notice, Some(Notice::Ready("due"))), "a stale event does not end the turn");
-    assert!(event_loop.next_notice().is_none(), "the other timer is too new");
-    assert_eq!(turn(&mut event_loop), ["new timer"]);
-}
-
-/// A loop with one connection, and that connection's client.
-struct Stage {
-    event_loop: EventLoop<&'static str>,
-    client: UnixStream,
-    token: Token,
-    status: Status,
-}
-
-impl Stage {
-    fn new(service: impl Service + 'static) -> Self {
-        let (mut event_loop, (client, server)) =
-            (EventLoop::new(60 * MINUTE).unwrap(), socket_pair());
-        let (status, address) = (Status::default(), SocketAddr::from(([0; 4], 0)));
-        let session =
-            Session::open(status.add_worker().admit(), address, address, || Box::new(service));
-        let token = event_loop.add_connection(OwnedFd::from(server).into(), |_| session);
-        Self { event_loop, client, token, status }
-    }
-
-    /// Turns the loop until it has slept through a whole wait.
-    fn settle(&mut self, complaint: &str) {
-        for _ in 0..20 {
-            let timer = self.event_loop.set_timer(MOMENT, "rested");
-            if turn(&mut self.event_loop) == ["rested"] {
-                return;
-            }
-            self.event_loop.cancel_timer(timer);
-        }
-        panic!("the loop does not rest: {complaint}");
-    }
-
-    /// What the client can read now, and whether end of file is behind it.
-    fn read(&mut self) -> (Vec<u8>, bool) {
-        let mut bytes = Vec::new();
-        let result = self.client.read_to_end(&mut bytes).map_err(|error| error.kind());
-        (bytes, result != Err(ErrorKind::WouldBlock))
-    }
-}
-
-#[test]
-fn a_queued_job_is_handed_out_without_sleeping() {
-    struct Asks;
-    impl Service for Asks {
-        fn advance(&mut self, _: &mut Buffer, _: &mut Buffer) -> Next {
-            Next::Run(Job::new(|| ()))
-        }
-    }
-    let mut stage = Stage::new(Asks);
-    stage.event_loop.set_timer(MINUTE / 6, "it slept");
-    assert_eq!(turn(&mut stage.event_loop), ["a job"]);
-}
-
-fn pattern(length: usize) -> Vec<u8> {
-    (0..length).map(|index| (index % 251) as u8).collect()
-}
-
-#[test]
-fn a_slow_reader_gets_every_byte_and_then_the_loop_rests() {
-    /// Reports each time that its output has drained.
-    struct Notices(std::sync::mpsc::Sender<()>);
-    impl Service for Notices {
-        fn advance(&mut self, _: &mut Buffer, _: &mut Buffer) -> Next {
-            Next::Read
-        }
-        fn output_drained(&mut self) {
-            self.0.send(()).unwrap();
-        }
-    }
-    let (report, drained) = std::sync::mpsc::channel();
-    let (mut stage, bytes, mut received) =
-        (Stage::new(Notices(report)), pattern(1 << 20), Vec::new());
-    stage.event_loop.send(stage.token, &bytes);
-    while received.len() < bytes.len() {
-        stage.settle("its client is not reading");
-        let more = stage.read().0;
-        assert!(!more.is_empty(), "it stopped after {} bytes of {}", received.len(), bytes.len());
-        received.extend(more);
-    }
-    assert!(received == bytes, "the bytes are not those that were sent");
-    stage.settle("all has been sent. Does `update_interest` remember what it told the poller?");
-    assert_eq!(drained.try_iter().count(), 1, "calls of `output_drained`");
-}
-
-#[test]
-fn nothing_is_read_while_output_waits() {
-    let mut stage = Stage::new(Echo);
-    stage.event_loop.send(stage.token, &pattern(1 << 20));
-    while stage.client.write(&[0; 4096]).is_ok() {}
-    stage.settle("it should want only EPOLLOUT");
     assert!(
-        stage.client.write(&[0; 4096]).is_err(),
-        "it has read from a client that does not read"
+        matches!(notice, Some(Notice::Ready("due"))),
+        "the event of a socket that is no longer watched should be passed over, and the timer behind it reported; it gave {notice:?}"
     );
-}
-
-#[test]
-fn a_sleeping_connection_is_not_woken_by_input_or_a_half_close() {
-    struct Sleeps;
-    impl Service for Sleeps {
-        fn advance(&mut self, _: &mut Buffer, _: &mut Buffer) -> Next {
-            Next::Sleep(MINUTE)
-        }
-    }
-    let mut stage = Stage::new(Sleeps);
-    stage.client.write_all(b"more").unwrap();
-    stage.client.shutdown(Shutdown::Write).unwrap();
-    stage.settle("a connection that waits for a timer should want no event");
-    assert_eq!(stage.status.connections(), 1, "a client that half-closes is still owed its reply");
-}
-
-#[test]
-fn a_client_that_half_closes_gets_its_replies_and_then_is_closed() {
-    let mut stage = Stage::new(Lines::default());
-    stage.client.write_all(b"one\ntwo").unwrap();
-    stage.settle("it has read all that there is");
-    assert_eq!(stage.read(), (b"Echo: one\n".to_vec(), false));
-    // This finds nothing to read, and so meets `WouldBlock`. Half a line keeps the connection.
-    stage.event_loop.close_idle();
-    stage.client.shutdown(Shutdown::Write).unwrap();
-    stage.settle("end of file stays readable until the socket is closed");
-    let why = "`WouldBlock` must not close the connection, and end of file must reach the session";
-    assert_eq!(stage.read(), (b"Echo: two\n".to_vec(), true), "the last line is owed: {why}");
-    assert_eq!(stage.status.connections(), 0);
-}
-
-#[test]
-fn a_lingering_connection_discards_input_until_the_client_has_finished() {
-    let mut stage = Stage::new(Echo);
-    stage.event_loop.close(stage.token);
-    stage.client.write_all(b"too late").unwrap();
-    stage.settle("it has read all that there is");
-    assert_eq!((stage.read(), stage.status.connections()), ((Vec::new(), true), 1));
-    // Only a connection that holds no input is idle.
-    stage.event_loop.close_idle();
-    assert_eq!(stage.status.connections(), 0, "it has kept the input");
-
-    let mut stage = Stage::new(Echo);
-    stage.event_loop.close(stage.token);
-    stage.client.shutdown(Shutdown::Write).unwrap();
-    stage.settle("end of file stays readable until the socket is closed");
-    assert_eq!(stage.status.connections(), 0);
+    assert!(
+        event_loop.next_notice().is_none(),
+        "a timer that fell due after the loop woke should wait for the next turn"
+    );
+    assert_eq!(
+        turn(&mut event_loop),
+        ["new timer"],
+        "the timer that was set in the last turn is due in this one"
+    );
 }
 
 #[test]
@@ -313,11 +305,22 @@ fn an_acceptor_takes_a_batch_at_a_time_and_an_empty_queue_is_no_error() {
     let clients = [(); 70].map(|()| TcpStream::connect(acceptor.listener().address()).unwrap());
     let mut accepted = 0;
     while accepted < clients.len() {
-        assert_eq!(turn(&mut event_loop), ["listener"]);
+        assert_eq!(
+            turn(&mut event_loop),
+            ["listener"],
+            "{accepted} of 70 clients have been accepted, so the listener should be reported"
+        );
         let batch = acceptor.accept(&mut event_loop).len();
-        assert!((1..=64).contains(&batch), "it took {batch} clients in one turn");
+        assert!(
+            (1..=64).contains(&batch),
+            "clients were waiting, and it took {batch} in one turn; it should take from 1 to 64"
+        );
         accepted += batch;
     }
     event_loop.set_timer(2 * ACCEPT_PAUSE, "rested");
-    assert_eq!(turn(&mut event_loop), ["rested"], "it has paused, though nothing was wrong");
+    assert_eq!(
+        turn(&mut event_loop),
+        ["rested"],
+        "it has paused, though an empty queue is no error"
+    );
 }

@@ -2,7 +2,7 @@
 
 use std::io;
 use std::net::{Ipv4Addr, TcpStream};
-use std::sync::mpsc;
+use std::sync::{Mutex, mpsc};
 use std::thread;
 use std::time::Duration;
 
@@ -22,12 +22,21 @@ struct Idler {
     report: mpsc::Sender<(usize, Ticket)>,
     built_on: Option<String>,
     has_quit: bool,
+    /// What `run` fails with, once it has quit.
+    failure: Option<io::Error>,
 }
 
 impl Idler {
     fn new(index: usize, report: mpsc::Sender<(usize, Ticket)>) -> io::Result<Self> {
         let built_on = thread::current().name().map(Into::into);
-        Ok(Self { mailbox: Mailbox::new()?, index, report, built_on, has_quit: false })
+        Ok(Self {
+            mailbox: Mailbox::new()?,
+            index,
+            report,
+            built_on,
+            has_quit: false,
+            failure: None,
+        })
     }
 }
 
@@ -41,7 +50,7 @@ impl Loop for Idler {
             thread::sleep(Duration::from_millis(1));
             self.mailbox.take().into_iter().for_each(|task| task(&mut self));
         }
-        Ok(())
+        self.failure.map_or(Ok(()), Err)
     }
 
     fn adopt(&mut self, _: Client, ticket: Ticket) {
@@ -57,13 +66,18 @@ impl Loop for Idler {
 
 #[test]
 fn a_loop_is_built_and_run_on_its_own_named_thread() {
-    let thread = EventLoopThread::start("own".into(), || Idler::new(0, mpsc::channel().0)).unwrap();
+    let thread = EventLoopThread::start("own".into(), || Idler::new(0, mpsc::channel().0))
+        .expect("`build` succeeded, so `start` should");
     let (report, names) = mpsc::channel();
     let task = move |idler: &mut Idler| {
         report.send([idler.built_on.take(), thread::current().name().map(Into::into)]).unwrap();
     };
-    thread.handle().run_in_loop(task).unwrap();
-    assert_eq!(names.recv_timeout(DEADLINE), Ok([Some("own".into()), Some("own".into())]));
+    thread.handle().run_in_loop(task).expect("the loop should be running");
+    assert_eq!(
+        names.recv_timeout(DEADLINE),
+        Ok([Some("own".into()), Some("own".into())]),
+        "the names of the threads that built and ran the loop, which should both be the one given to `start`"
+    );
 
     let handle = thread.handle().clone();
     drop(thread);
@@ -73,10 +87,49 @@ fn a_loop_is_built_and_run_on_its_own_named_thread() {
 #[test]
 fn a_build_that_fails_or_panics_is_the_error_of_start() {
     let error_of = |build: fn() -> io::Result<Idler>| {
-        EventLoopThread::start("doomed".into(), build).err().expect("it cannot start").to_string()
+        EventLoopThread::start("doomed".into(), build)
+            .err()
+            .expect("`build` gave no loop, so `start` should fail")
     };
-    assert!(error_of(|| Err(io::Error::other("no room"))).contains("no room"));
-    assert!(error_of(|| panic!("on purpose")).contains("panicked"));
+    let error = error_of(|| Err(io::Error::new(io::ErrorKind::StorageFull, "no room")));
+    assert!(
+        error.kind() == io::ErrorKind::StorageFull && error.to_string().contains("no room"),
+        "`build` failed with `StorageFull` and \"no room\", and `start` should return that; it gave {error:?}"
+    );
+    let error = error_of(|| panic!("on purpose")).to_string();
+    assert!(
+        error.contains("panicked"),
+        "`build` panicked, and the error should have that word; it is {error:?}"
+    );
+}
+
+#[test]
+fn a_loop_that_fails_later_has_its_error_logged() {
+    struct Log(Mutex<String>);
+    impl log::Log for Log {
+        fn enabled(&self, _: &log::Metadata) -> bool {
+            true
+        }
+        fn log(&self, record: &log::Record) {
+            self.0.lock().unwrap().push_str(&format!("{}\n", record.args()));
+        }
+        fn flush(&self) {}
+    }
+    static LOG: Log = Log(Mutex::new(String::new()));
+    log::set_logger(&LOG).unwrap();
+    log::set_max_level(log::LevelFilter::Trace);
+
+    let failure = Some(io::Error::other("out of coal"));
+    let build = || Ok(Idler { failure, ..Idler::new(0, mpsc::channel().0)? });
+    drop(
+        EventLoopThread::start("doomed".into(), build)
+            .expect("`build` succeeded, so `start` should"),
+    );
+    let logged = LOG.0.lock().unwrap().clone();
+    assert!(
+        logged.contains("out of coal"),
+        "`run` failed with \"out of coal\", which should be in the log; that holds {logged:?}"
+    );
 }
 
 /// Three idlers, and a way to give them clients.
@@ -105,7 +158,7 @@ impl Stage {
         let mut client = self.listener.accept().unwrap();
         client.peer.set_ip(Ipv4Addr::new(127, 0, 0, host).into());
         self.pool.hand_off(client).unwrap();
-        self.adopted.recv_timeout(DEADLINE).unwrap()
+        self.adopted.recv_timeout(DEADLINE).expect("some worker should get the client")
     }
 
     /// The workers of some clients, each of which leaves before the next comes.
@@ -118,7 +171,11 @@ impl Stage {
 fn round_robin_takes_turns_from_the_first() {
     let stage = Stage::new(Balance::RoundRobin);
     let _no_reason_to_skip_it = stage.seats[1].status.admit();
-    assert_eq!(stage.visits(), [0, 1, 2, 0, 1]);
+    assert_eq!(
+        stage.visits(),
+        [0, 1, 2, 0, 1],
+        "the workers that round-robin chose for five clients, and those that it should choose"
+    );
 }
 
 #[test]
@@ -126,9 +183,22 @@ fn the_emptiest_worker_is_chosen_and_ties_are_shared() {
     for balance in [Balance::LeastConnections, Balance::LeastBusy] {
         let stage = Stage::new(balance);
         let visits: [usize; 6] = stage.visits();
-        assert!((0..3).all(|worker| visits.contains(&worker)), "{balance:?} chose {visits:?}");
-        let _others = [0, 2].map(|worker| stage.seats[worker].status.admit());
-        assert_eq!(stage.visits(), [1; 4], "{balance:?}");
+        assert!(
+            (0..3).all(|worker| visits.contains(&worker)),
+            "three workers tie, and should take turns; {balance:?} chose {visits:?}"
+        );
+        let _first = stage.seats[0].status.admit();
+        let visits: [usize; 6] = stage.visits();
+        assert!(
+            !visits.contains(&0) && visits.contains(&1) && visits.contains(&2),
+            "only worker 0 has a client, so 1 and 2 should share the rest; {balance:?} chose {visits:?}"
+        );
+        let _last = stage.seats[2].status.admit();
+        assert_eq!(
+            stage.visits(),
+            [1; 4],
+            "only worker 1 has no client, so {balance:?} should choose it each time"
+        );
     }
 }
 
@@ -137,8 +207,11 @@ fn ip_hash_goes_by_the_address_alone() {
     let stage = Stage::new(Balance::IpHash);
     let workers = || Vec::from_iter((1..=40).map(|host| stage.admit(host).0));
     let first = workers();
-    assert_eq!(workers(), first, "an address should keep its worker");
-    assert!((0..3).all(|worker| first.contains(&worker)), "{first:?}");
+    assert_eq!(workers(), first, "40 addresses came twice, and each should keep its worker");
+    assert!(
+        (0..3).all(|worker| first.contains(&worker)),
+        "40 addresses should be spread over all three workers, and went to {first:?}"
+    );
 }
 
 #[test]
@@ -148,5 +221,22 @@ fn least_busy_passes_over_a_busy_worker_with_fewer_clients() {
     stage.seats[1].load.while_asleep(|| ());
     wait_until("the worker counts as busy", || stage.seats[1].load.busy_fraction() > 0.5);
     let _others = [0, 2, 2].map(|worker| stage.seats[worker].status.admit());
-    assert_eq!(stage.visits(), [0; 4]);
+    assert_eq!(
+        stage.visits(),
+        [0; 4],
+        "worker 1 is busy, and of the idle ones 0 has fewer clients than 2, so it should get them all"
+    );
+}
+
+#[test]
+fn least_busy_takes_loads_in_one_band_as_equal() {
+    let stage = Stage::new(Balance::LeastBusy);
+    let load = &stage.seats[1].load;
+    load.while_asleep(|| ());
+    wait_until("the worker has some load", || load.busy_fraction() > 0.15);
+    load.while_asleep(|| {
+        wait_until("its load is in the lowest band", || load.busy_fraction() < 0.19);
+        let _others = [0, 2].map(|worker| stage.seats[worker].status.admit());
+        assert_eq!(stage.visits(), [1; 4], "worker 1 has a little load, but is in the same `band` as the others and has fewer clients, so it should get them all");
+    });
 }

@@ -10,6 +10,7 @@ use five_servers_examples::DEADLINE;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use step03_multi_reactor::{LoopGone, Mailbox};
 
+const OPEN: &str = "the mailbox is still there, so `post` should succeed";
 const LOST: &str = "a wake-up was lost. What if a `post` comes between the two steps of `take`?";
 
 fn rings_within<T>(mailbox: &Mailbox<T>, patience: Duration) -> bool {
@@ -20,7 +21,7 @@ fn rings_within<T>(mailbox: &Mailbox<T>, patience: Duration) -> bool {
 /// Tried on the test's own thread, where a panic fails the test at once.
 fn working_mailbox<T: Default>() -> Mailbox<T> {
     let mailbox = Mailbox::new().unwrap();
-    mailbox.sender().post(T::default()).unwrap();
+    mailbox.sender().post(T::default()).expect(OPEN);
     mailbox.take();
     mailbox
 }
@@ -28,12 +29,20 @@ fn working_mailbox<T: Default>() -> Mailbox<T> {
 #[test]
 fn it_is_readable_from_the_first_post_until_it_is_emptied() {
     let mailbox = Mailbox::new().unwrap();
-    assert!(!rings_within(&mailbox, Duration::ZERO));
-    mailbox.sender().post(1).unwrap();
-    mailbox.sender().post(2).unwrap();
-    assert!(rings_within(&mailbox, Duration::ZERO));
-    assert_eq!(mailbox.take(), [1, 2]);
-    assert!(!rings_within(&mailbox, Duration::ZERO));
+    assert!(!rings_within(&mailbox, Duration::ZERO), "a new mailbox should be silent");
+    assert_eq!(mailbox.take(), [], "nothing has been posted, so `take` should return nothing");
+    mailbox.sender().post(1).expect(OPEN);
+    assert!(
+        rings_within(&mailbox, Duration::ZERO),
+        "the bell should be readable after the first `post`"
+    );
+    mailbox.sender().post(2).expect(OPEN);
+    assert!(
+        rings_within(&mailbox, Duration::ZERO),
+        "the bell should still be readable after a second `post`"
+    );
+    assert_eq!(mailbox.take(), [1, 2], "`take` should return all that was posted, in order");
+    assert!(!rings_within(&mailbox, Duration::ZERO), "`take` should leave the bell silent");
 }
 
 #[test]
@@ -49,7 +58,10 @@ fn a_million_messages_from_many_senders_arrive_in_order_with_no_wakeup_lost() {
     while expected != [EACH; SENDERS] {
         assert!(rings_within(&mailbox, DEADLINE), "after {expected:?}, {LOST}");
         for (id, number) in mailbox.take() {
-            assert_eq!(number, expected[id]);
+            assert_eq!(
+                number, expected[id],
+                "the messages of sender {id} should each arrive once, in order"
+            );
             expected[id] += 1;
         }
     }
@@ -85,11 +97,22 @@ fn the_last_message_is_never_left_with_the_bell_silent() {
 fn posting_to_a_mailbox_that_is_gone_fails_and_rings_no_other() {
     let (mailbox, message) = (Mailbox::new().unwrap(), Arc::new(()));
     let sender = mailbox.sender();
-    sender.post(Arc::clone(&message)).unwrap();
+    sender.post(Arc::clone(&message)).expect(OPEN);
     drop(mailbox);
     let successor = Mailbox::<()>::new().unwrap();
 
-    assert_eq!(sender.post(Arc::clone(&message)), Err(LoopGone));
-    assert!(!rings_within(&successor, Duration::ZERO));
-    assert_eq!(Arc::strong_count(&message), 1, "undelivered messages are dropped");
+    assert_eq!(
+        sender.post(Arc::clone(&message)),
+        Err(LoopGone),
+        "the mailbox has been dropped, so `post` should fail"
+    );
+    assert!(
+        !rings_within(&successor, Duration::ZERO),
+        "a `post` to a mailbox that has gone rang another one"
+    );
+    assert_eq!(
+        Arc::strong_count(&message),
+        1,
+        "a message for a mailbox that has gone should be dropped"
+    );
 }
