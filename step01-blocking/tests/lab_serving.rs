@@ -2,7 +2,8 @@
 
 use std::collections::VecDeque;
 use std::io::{self, ErrorKind};
-use std::net::SocketAddr;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::task::Waker;
 use std::time::Duration;
 
 use five_servers_common::{
@@ -10,9 +11,10 @@ use five_servers_common::{
 };
 use step01_blocking::{Clock, Transport, answer, linger, serve};
 
+const ADDRESS: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 0);
+
 fn session(service: impl Service + 'static) -> Session {
-    let (ticket, address) = (Status::default().add_worker().admit(), SocketAddr::from(([0; 4], 0)));
-    Session::open(ticket, address, address, || Box::new(service))
+    Session::open(Status::default().add_worker().admit(), ADDRESS, ADDRESS, || Box::new(service))
 }
 
 /// A transport that notes each call. When its input runs out, or it would sleep for ever, it fails.
@@ -57,7 +59,8 @@ impl Transport for Script {
         !self.input.is_empty()
     }
 
-    fn wait_for_news(&mut self, _: &mut Session, clock: Clock) -> io::Result<()> {
+    fn wait_for_news(&mut self, session: &mut Session, clock: Clock) -> io::Result<()> {
+        session.begin_wait(|| Ok((ADDRESS, ADDRESS)), || Ok(Waker::noop().clone()))?;
         self.note(format!("wait_for_news {clock:?}"))
     }
 
@@ -243,13 +246,15 @@ fn a_wakeable_session_waits_for_news_and_does_not_receive() {
             Next::ReadRest
         }
     }
-    let mut script =
-        Script { failure: Some(("wait_for_news", ErrorKind::BrokenPipe)), ..Script::default() };
+    let mut script = Script {
+        failure: Some(("wait_for_news KeepRunning", ErrorKind::BrokenPipe)),
+        ..Script::default()
+    };
     let served = kind(serve(&mut script, &mut session(Wakeable)));
     assert_eq!(
         script.calls,
-        ["wait_for_news KeepRunning"],
-        "the calls that it made for a wakeable session that asks for `ReadRest`, and those that it should make"
+        ["wait_for_news Restart", "wait_for_news KeepRunning"],
+        "the calls that it made for a wakeable session that asks for `Read` and then `ReadRest`, and those that it should make"
     );
     assert_eq!(
         served,

@@ -30,7 +30,7 @@ fn working_mailbox<T: Default>() -> Mailbox<T> {
 fn it_is_readable_from_the_first_post_until_it_is_emptied() {
     let mailbox = Mailbox::new().unwrap();
     assert!(!rings_within(&mailbox, Duration::ZERO), "a new mailbox should be silent");
-    assert_eq!(mailbox.take(), [], "nothing has been posted, so `take` should return nothing");
+    assert!(mailbox.take().is_empty(), "nothing has been posted, so `take` should return nothing");
     mailbox.sender().post(1).expect(OPEN);
     assert!(
         rings_within(&mailbox, Duration::ZERO),

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use five_servers_check::tasks::{Lab, Task, parse_toml};
+use five_servers_check::tasks::{Function, Lab, Task, parse_toml};
 use five_servers_pitfall::Pitfall;
 use five_servers_source::Tree;
 
@@ -46,6 +46,8 @@ pub(crate) struct Assignment {
     pub(crate) starter: Tree,
     /// Tests that only the grader has.
     pub(crate) hidden: Tree,
+    /// Those of the tasks that have been dropped, perhaps after they were handed out blank.
+    pub(crate) given: Vec<Function>,
     /// The folders whose Rust files are taken from a submission.
     pub(crate) editable: BTreeSet<PathBuf>,
     /// Those that were put in, one for each task of a debugging lab.
@@ -68,22 +70,22 @@ impl Assignment {
         let mut lab =
             tasks(course, topic).with_context(|| format!("in edition {}", edition.name))?;
         let (mut reference, mut hidden) = (layout::sources(course, topic)?, Tree::default());
-        let mut pitfalls = bugs::all_in(course)?;
+        let (mut pitfalls, mut given) = (bugs::all_in(course)?, Vec::new());
         if let Some(overlay) = overlay {
             overlay.lay_over(&mut reference, &edition.name)?;
-            overlay.change(&mut lab)?;
-            lab.tasks.extend(overlay.tasks);
+            given = overlay.change(&mut lab)?;
             pitfalls.extend(overlay.pitfalls);
             hidden = overlay.hidden;
         }
         check(&lab, topic)?;
+        find_hidden_tests(&lab, &reference, &mut hidden)?;
 
         let (mut starter, mut bugs) = (reference.clone(), Vec::new());
         let mut editable = BTreeSet::from([Path::new(topic.package()).join("src")]);
         let work = match (topic, &variant.bug) {
             (Topic::Lab(_), None) => {
                 (0..lab.tasks.len()).try_for_each(|it| blanks::blank(&mut starter, &lab, it))?;
-                let functions = lab.tasks.iter().flat_map(|task| &task.functions);
+                let functions = lab.tasks.iter().flat_map(|task| &task.functions).chain(&given);
                 editable.extend(functions.map(|function| source_folder(&function.file)));
                 Work::FillBlanks
             }
@@ -103,7 +105,7 @@ impl Assignment {
             layout::finish(tree, course, topic, &lab, &editable, work)?;
         }
         let edition = edition.name;
-        Ok(Self { work, edition, lab, reference, starter, hidden, editable, bugs, pitfalls })
+        Ok(Self { work, edition, lab, reference, starter, hidden, given, editable, bugs, pitfalls })
     }
 
     /// The indexes of the tasks that have not been dropped.
@@ -162,4 +164,18 @@ fn check(lab: &Lab, topic: Topic) -> Result<()> {
     lab.tasks
         .iter()
         .try_for_each(|task| check_task(task).with_context(|| format!("task {}", task.name)))
+}
+
+/// A file that only a hidden test names is not handed out, so the grader must keep it.
+fn find_hidden_tests(lab: &Lab, reference: &Tree, hidden: &mut Tree) -> Result<()> {
+    for test in lab.tasks.iter().flat_map(|task| &task.hidden_tests) {
+        let stem = test.split("::").next().unwrap_or_default();
+        let folder = Path::new(&lab.package).join("tests").join(stem);
+        let file = folder.with_extension("rs");
+        if !hidden.0.contains_key(&file) && !hidden.0.contains_key(&folder.join("main.rs")) {
+            let missing = || format!("the hidden test {test} needs hidden/{}", file.display());
+            hidden.insert(&file, reference.text(&file).with_context(missing)?);
+        }
+    }
+    Ok(())
 }

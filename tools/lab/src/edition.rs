@@ -70,13 +70,21 @@ pub(crate) fn current_name() -> String {
     if !record.is_empty() && !record.starts_with('$') {
         return record.trim().to_owned();
     }
-    let is_committed = git(&["diff", "--quiet", "HEAD"]).is_ok();
+    let is_committed = git(&["status", "--porcelain"]).is_ok_and(|changes| changes.is_empty());
     match git(&["rev-list", "--max-count=1", "HEAD"]) {
         Ok(commit) if is_committed && !commit.is_empty() => {
             String::from_utf8_lossy(&commit[..12]).into_owned()
         }
         _ => CURRENT.to_owned(),
     }
+}
+
+/// For what is made with no submission to go by.
+pub(crate) fn say_which(edition: &str) {
+    eprintln!(
+        "That is for work of edition {edition}. If its lab.toml records another, give --edition, \
+         with {FIRST_RELEASE} if it records none."
+    );
 }
 
 fn is_same_commit(one: &str, other: &str) -> bool {

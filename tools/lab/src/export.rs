@@ -47,6 +47,6 @@ pub(crate) fn gradescope(topic: Topic, variant: &Variant, file: &Path) -> Result
         "Upload {} as the autograder. It holds the labs' solutions, and any hidden tests.",
         file.display()
     );
-    println!("It is for work of edition {edition}. If yours records another, give --edition.");
+    edition::say_which(&edition);
     Ok(())
 }

@@ -3,7 +3,9 @@
 //! A task that fails is tried again with the reference in the others, so that one mistake does not
 //! cost twice. But it must cost once: a failure that was forgiven is then traced to some task.
 
-use anyhow::Result;
+use std::iter;
+
+use anyhow::{Result, bail};
 use five_servers_check::tasks::{Outcome, Tester};
 use five_servers_source::{Scratch, Tree};
 use serde::{Deserialize, Serialize};
@@ -108,7 +110,7 @@ impl<'a> Grader<'a> {
                 so_far(&marks)?;
             }
         }
-        Ok(marks)
+        Ok(marks.into_iter().enumerate().map(|(index, it)| self.if_deserved(it, index)).collect())
     }
 
     /// The mark that [`marks`](Self::marks) would give one task, found sooner if it fails.
@@ -119,10 +121,26 @@ impl<'a> Grader<'a> {
         } else {
             Mark::of(&first)
         };
-        if mark.has_passed() && self.has_blanks(index) {
+        // A blank may yet be charged for another task, and a forgiven failure must be explained.
+        if mark.has_passed() && (self.has_blanks(index) || first != Outcome::Passed) {
             return Ok(self.marks(source, |_| Ok(()))?.swap_remove(index));
         }
-        Ok(mark)
+        Ok(self.if_deserved(mark, index))
+    }
+
+    /// A build that fails is the student's fault only if the starter's does not.
+    fn if_deserved(&self, mark: Mark, index: usize) -> Mark {
+        if mark.verdict != Verdict::NotCompiled {
+            return mark;
+        }
+        let checked =
+            self.test(&self.assignment.starter, index).and_then(|outcome| match outcome {
+                Outcome::NotCompiled(messages) => {
+                    bail!("even the starter does not build\n{messages}")
+                }
+                _ => Ok(mark),
+            });
+        Mark::unless_error(checked, index)
     }
 
     /// Tests a task in `source` as it is.
@@ -154,7 +172,13 @@ impl<'a> Grader<'a> {
     }
 
     fn may_be_forgiven(&self, outcome: &Outcome, index: usize) -> bool {
-        self.has_blanks(index) && ![Outcome::Passed, Outcome::Unwritten(index)].contains(outcome)
+        match self.assignment.work {
+            Work::MendBugs => matches!(outcome, Outcome::Failed(_)),
+            _ => {
+                self.has_blanks(index)
+                    && ![Outcome::Passed, Outcome::Unwritten(index)].contains(outcome)
+            }
+        }
     }
 
     /// Tries a task that has failed, with the reference in place of all the others.
@@ -162,7 +186,8 @@ impl<'a> Grader<'a> {
         let others = Vec::from_iter((0..self.assignment.lab.tasks.len()).filter(|&it| it != index));
         let mut last = first.clone();
         // The first keeps the student's helpers. The second needs nothing of theirs to compile.
-        for helped in [self.with_solved(source, &others), self.transplanted(source, index)] {
+        let transplanted = self.has_blanks(index).then(|| self.transplanted(source, index));
+        for helped in iter::once(self.with_solved(source, &others)).chain(transplanted) {
             let Ok(helped) = helped else { continue };
             last = if helped == *source { first.clone() } else { self.test(&helped, index)? };
             if !matches!(last, Outcome::NotCompiled(_)) {
@@ -188,15 +213,20 @@ impl<'a> Grader<'a> {
         index: usize,
         failure: &Outcome,
     ) -> Result<Option<(usize, Mark)>> {
-        let others = (0..marks.len()).filter(|&it| it != index && self.has_blanks(it));
+        let can_be_solved = |it| self.has_blanks(it) || self.assignment.work == Work::MendBugs;
+        let others = (0..marks.len()).filter(|&it| it != index && can_be_solved(it));
         let (suspects, mut solved): (Vec<_>, Vec<_>) =
             others.partition(|&it| marks[it].has_passed());
         let test = |solved: &[usize]| match self.with_solved(source, solved) {
             Ok(helped) => self.test(&helped, index),
             Err(unparsable) => Ok(Outcome::NotCompiled(unparsable.to_string())),
         };
+        let is_helped = !solved.is_empty() || !self.assignment.given.is_empty();
+        let is_build_unpaid = matches!(failure, Outcome::NotCompiled(_))
+            && marks.iter().all(|mark| mark.verdict != Verdict::NotCompiled);
         let seen = match test(&solved)? {
-            Outcome::Passed | Outcome::NotCompiled(_) if !solved.is_empty() => return Ok(None),
+            Outcome::Passed if is_helped => return Ok(None),
+            Outcome::NotCompiled(_) if is_helped && !is_build_unpaid => return Ok(None),
             // It fails only at times, or what does not compile is in no task.
             Outcome::Passed | Outcome::NotCompiled(_) => {
                 return Ok(Some((index, Mark::of(failure))));
@@ -217,11 +247,17 @@ impl<'a> Grader<'a> {
         Ok(Some((index, Mark::of(&seen))))
     }
 
+    /// Those that are dropped are always solved. A bug is mended by the reference's whole file.
     fn with_solved(&self, source: &Tree, tasks: &[usize]) -> Result<Tree> {
-        let Assignment { lab, reference, .. } = self.assignment;
+        let Assignment { lab, reference, given, bugs, .. } = self.assignment;
         let mut helped = source.clone();
-        for function in tasks.iter().flat_map(|&index| &lab.tasks[index].functions) {
+        for function in tasks.iter().flat_map(|&index| &lab.tasks[index].functions).chain(given) {
             copy_body(&mut helped, function, reference)?;
+        }
+        for bug in tasks.iter().filter_map(|&index| bugs.get(index)) {
+            for file in bug.apply_to(reference)?.0.into_keys() {
+                helped.insert(&file, reference.text(&file)?);
+            }
         }
         Ok(helped)
     }

@@ -55,7 +55,11 @@ fn run(action: Action) -> Result<ExitCode> {
             new::write(&Assignment::new(step, &variant)?, &folder)?
         }
         Action::Grade(options) => return class::grade(&options),
-        Action::Key { step, variant } => print!("{}", bugs::key(&Assignment::new(step, &variant)?)),
+        Action::Key { step, variant } => {
+            let assignment = Assignment::new(step, &variant)?;
+            print!("{}", bugs::key(&assignment));
+            edition::say_which(&assignment.edition);
+        }
         Action::Export { step, gradescope, variant } => {
             export::gradescope(step, &variant, &gradescope)?
         }

@@ -3,7 +3,7 @@
 use std::path::{self, Path};
 
 use anyhow::{Context, Result, bail, ensure};
-use five_servers_check::tasks::{Lab, Task, parse_toml};
+use five_servers_check::tasks::{Function, Lab, Task, parse_toml};
 use five_servers_pitfall::Pitfall;
 use five_servers_source::{Tree, read};
 use serde::Deserialize;
@@ -14,9 +14,9 @@ use crate::topic::Topic;
 pub(crate) struct Overlay {
     /// The source that it was written for.
     pub(crate) edition: String,
-    pub(crate) tasks: Vec<Task>,
     pub(crate) pitfalls: Vec<Pitfall>,
     pub(crate) hidden: Tree,
+    tasks: Vec<Task>,
     changes: Vec<Change>,
     files: Tree,
     patch: Option<String>,
@@ -36,7 +36,7 @@ struct Manifest {
     changes: Vec<Change>,
 }
 
-/// To one of the course's own tasks.
+/// To a task that may have been handed out already.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Change {
@@ -78,20 +78,23 @@ impl Overlay {
         })
     }
 
-    /// Drops some of the course's tasks, and changes others.
-    pub(crate) fn change(&self, lab: &mut Lab) -> Result<()> {
+    /// Adds tasks, drops some and changes others. Returns the functions of those that it drops.
+    pub(crate) fn change(&self, lab: &mut Lab) -> Result<Vec<Function>> {
+        lab.tasks.extend(self.tasks.iter().cloned());
+        let mut given = Vec::new();
         for change in &self.changes {
             let index = lab.find(&change.task).context("in the overlay's `change`")?;
             let task = &mut lab.tasks[index];
             if change.drop {
                 let is_alone = change.points.is_none() && change.hidden_tests.is_empty();
                 ensure!(is_alone, "the overlay both drops the task {} and changes it", task.name);
+                given.extend(task.functions.iter().cloned());
                 *task = dropped(task);
             }
             task.points = change.points.unwrap_or(task.points);
             task.hidden_tests.extend(change.hidden_tests.iter().cloned());
         }
-        Ok(())
+        Ok(given)
     }
 
     /// Makes the course's reference, of this edition, into the instructor's.

@@ -47,6 +47,8 @@ fn kinds_of_work(starter: &Tree) -> Vec<Work> {
         "Ok(false),\n            result => result?",
         "Ok(false),\n result => result.unwrap()",
     );
+    let mut lost = change("lib.rs", "mod acceptor;", "mod acceptor;\nmod lost;");
+    lost.insert(path("acceptor.rs"), starter.text(path("acceptor.rs")).unwrap());
     let pop_due = "pub fn pop_due(&mut self, now: Instant) -> Option<T> {";
     let remove = "pub fn remove(&mut self, token: Token) -> Option<T> {";
     let restart = "self.idle.restart();\n        let drained";
@@ -66,11 +68,7 @@ fn kinds_of_work(starter: &Tree) -> Vec<Work> {
         (misnamed, all_but(&[3]), "src/timers.rs is missing"),
         (put_first("timers.rs", pop_due, "let _: u8 = now;"), all_but(&[3]), "does not compile"),
         (put_first("timers.rs", pop_due, "std::process::abort();"), all_but(&[3]), ""),
-        (
-            change("lib.rs", "mod acceptor;", "mod acceptor;\nmod lost;"),
-            all_but(&[1]),
-            "does not compile",
-        ),
+        (lost, all_but(&[1, 7]), "does not compile"),
         (change("slab.rs", "slot.generation == token.generation", "true"), all_but(&[2]), ""),
         (put_first("slab.rs", remove, only_in_the_server), all_but(&[2]), ""),
         (panics, all_but(&[5, 6]), ""),
@@ -220,16 +218,27 @@ fn an_interrupted_class_is_marked_unfinished_and_goes_on() {
 fn each_student_gets_and_is_graded_by_a_seed_of_their_own() {
     let top = tempdir().unwrap();
     let top = top.path();
-    fs::write(top.join("class.csv"), "id,seed\na,1\nb,2\n").unwrap();
+    fs::write(top.join("class.csv"), "id,seed\na,1\nb,2\nc,2\n").unwrap();
     assert_eq!(run("new 1 labs --roster class.csv", top).0, Some(0));
+    let mut mended = Tree::default();
     for source in ["common/src", "step01-blocking/src"] {
-        Tree::read(source).unwrap().write(&top.join("labs/b").join(source)).unwrap();
+        mended.extend(Tree::read(source).unwrap().moved_to(source));
     }
-    let (status, said) = run("grade labs/a labs/b --roster class.csv", top);
+    mended.write(&top.join("labs/b")).unwrap();
+    // The third mends one bug, and hands in only the `src` that it was in.
+    let mut half = Tree::read(top.join("labs/c")).unwrap();
+    let (file, text) = mended.0.iter().rfind(|(file, text)| half.0[*file] != **text).unwrap();
+    half.insert(file, text.clone());
+    let src = file.ancestors().find(|folder| folder.ends_with("src")).unwrap();
+    half.under(src).write(&top.join("c/src")).unwrap();
+
+    let (status, said) = run("grade labs/a labs/b c --roster class.csv", top);
+    let has_row = |row| said.contains(row);
     assert!(
-        status == Some(0) && said.contains("\na,0,100,") && said.contains("\nb,100,100,"),
+        status == Some(0) && ["\na,0,100,", "\nb,100,100,", "\nc,50,100,"].into_iter().all(has_row),
         "{said}"
     );
+    assert!(said.contains("are missing, so the starter's were used"), "{said}");
 }
 
 #[test]
@@ -253,4 +262,20 @@ fn a_task_with_only_tests_is_judged_on_the_students_own_code() {
     let (_, said) = run("grade blank done --overlay mine", top);
     assert!(said.contains("of,tokens,timers,turn,output,input,acceptor,more,note"), "{said}");
     assert!(said.contains("\nblank,0,80,") && said.contains("\ndone,80,80,1,"), "{said}");
+
+    // The task is dropped only now, and this student has left it blank.
+    let (plain, poller) = (handed_out("new 2", top), Path::new(SOURCE).join("poller.rs"));
+    let mut skipped = solved(&plain);
+    skipped.insert(&poller, plain.text(&poller).unwrap());
+    skipped.write(&top.join("skipped")).unwrap();
+    let (_, said) = run("grade skipped --overlay mine", top);
+    assert!(said.contains("Score: 80 of 80") && said.contains("gives tokens 10 points"), "{said}");
+
+    // An instructor's mistakes give no mark.
+    let hidden = top.join("mine/hidden/step02-single-reactor/tests/more.rs");
+    for (text, cause) in [("", "there is no test more::it_has_none"), ("fn", "even the starter")] {
+        fs::write(&hidden, text).unwrap();
+        let (status, said) = run("grade done --overlay mine --task more", top);
+        assert!(status == Some(2) && said.contains(cause), "{said}");
+    }
 }

@@ -52,7 +52,9 @@ fn a_working_program_earns_the_points_unless_a_hidden_check_fails() {
     let top = tempdir().unwrap();
     let top = top.path();
     let mut work = handed_out("project new cache", top);
-    work.insert("cache/src/main.rs", STAND_IN);
+    // A module may have the name of cargo's folder.
+    work.insert("cache/src/main.rs", format!("mod target;{STAND_IN}"));
+    work.insert("cache/src/target/mod.rs", "");
     write_zip(&work, &top.join("work.zip"));
     let mut overlay = Tree::read("tools/project/overlay").unwrap();
     overlay.write(&top.join("fair")).unwrap();

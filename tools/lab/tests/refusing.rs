@@ -56,6 +56,22 @@ fn a_lab_is_refused_with_a_seed_or_an_overlay_that_it_was_not_made_with() {
 }
 
 #[test]
+fn a_project_is_refused_without_the_overlay_that_dropped_a_task() {
+    let folder = tempdir().unwrap();
+    let folder = folder.path();
+    let overlay = "format = 1\nproject = 'cache'\n[[change]]\ntask = 'limits'\n";
+    tree(&[
+        ("less/lab.toml", &format!("{overlay}drop = true")),
+        ("mistyped/lab.toml", &format!("{overlay}hidden_tests = ['mine::more']")),
+    ])
+    .write(folder)
+    .unwrap();
+    handed_out("project new cache --overlay less", folder).write(&folder.join("work")).unwrap();
+    assert_refused("work", folder, "without the task \"limits\"");
+    assert_refused("work --overlay mistyped", folder, "needs hidden/cache/tests/mine.rs");
+}
+
+#[test]
 fn an_archive_that_is_broken_too_large_or_leads_outside_is_refused() {
     let folder = tempdir().unwrap();
     let folder = folder.path();
@@ -67,6 +83,7 @@ fn an_archive_that_is_broken_too_large_or_leads_outside_is_refused() {
     tree(&[("cut.zip", "PK"), ("work.rar", ""), ("two/a.zip", ""), ("two/b.zip", "")])
         .write(folder)
         .unwrap();
+    tree(&[("both/lab2.zip", ""), ("both/timers.rs", "")]).write(folder).unwrap();
     fs::File::create(folder.join("huge.tar")).unwrap().set_len(1 << 30).unwrap();
     for (name, cause) in [
         ("large.tgz", "over 16 MiB of source"),
@@ -77,6 +94,7 @@ fn an_archive_that_is_broken_too_large_or_leads_outside_is_refused() {
         ("cut.zip", "cannot unpack it"),
         ("work.rar", "it is not a folder"),
         ("two", "keep only one"),
+        ("both", "both source and"),
     ] {
         assert_refused(name, folder, cause);
     }

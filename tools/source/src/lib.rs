@@ -33,7 +33,9 @@ pub fn read(path: impl AsRef<Path>) -> Result<String> {
 pub fn files_under(folder: impl AsRef<Path>) -> Result<Vec<PathBuf>> {
     let folder = repository().join(folder);
     let is_wanted = |entry: &walkdir::DirEntry| {
-        entry.depth() == 0 || !is_litter(&entry.file_name().to_string_lossy())
+        let path = entry.path().strip_prefix(&folder).unwrap_or(entry.path());
+        let is_module = path.ends_with("target") && path.iter().any(|name| name == "src");
+        entry.depth() == 0 || is_module || !is_litter(&entry.file_name().to_string_lossy())
     };
     let mut files = Vec::new();
     for entry in WalkDir::new(&folder).sort_by_file_name().into_iter().filter_entry(is_wanted) {

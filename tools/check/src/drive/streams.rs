@@ -78,14 +78,12 @@ impl Client {
                 Err(error) => return Err(self.failure("to be kept waiting", self.describe(&error))),
             }
             if total > FLOOD_LIMIT {
-                let expected = "the server to stop reading from a client that does not read";
+                let expected = "the server to stop reading while nobody reads what it sends";
                 return Err(self.failure(expected, format!("it took all {total} bytes")));
             }
         }
         self.stream.set_write_timeout(Some(self.patience))?;
-        server.note(format!(
-            "a client sent {total} bytes without reading, until the server took no more"
-        ));
+        server.note(format!("sent {total} bytes and read none, until the server took no more"));
         Ok(total)
     }
 }

@@ -6,7 +6,7 @@ use std::process::Command;
 use std::time::Duration;
 use std::{fmt, fs};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use five_servers_harness::cargo::{self, Programs};
 use five_servers_harness::limited::{self, Ended};
 use five_servers_harness::machine::find_program;
@@ -87,6 +87,7 @@ impl Tester<'_> {
             test.args(["--exact", name, "--nocapture"]).env("RUST_BACKTRACE", "0");
             test.current_dir(self.folder.join(&self.lab.package));
             let ended = limited::run(&mut test, LONGEST_TEST)?;
+            ensure!(!ended.output.contains("running 0 tests"), "there is no test {file}::{name}");
             let again = format!("cargo test --test {file} -- --exact {name}");
             let is_silent = ended.fault.as_deref().is_some_and(is_a_hang_or_a_crash);
             let mut outcome = judge(name, &again, ended);
@@ -152,7 +153,10 @@ impl Tester<'_> {
             let messages = Vec::from_iter(output.lines().filter(|line| !line.starts_with('{')));
             // Warnings come first, and would crowd out what matters.
             let first_error = messages.iter().position(|line| line.starts_with("error"));
-            return Ok(Err(shorten(&messages[first_error.unwrap_or(0)..].join("\n"))));
+            let messages = shorten(&messages[first_error.unwrap_or(0)..].join("\n"));
+            // The kernel kills a compiler for want of memory, which is no fault of the code.
+            ensure!(!output.contains("SIGKILL: kill"), "the build was killed\n{messages}");
+            return Ok(Err(messages));
         }
         Ok(Ok(cargo::programs_in(&output)))
     }
@@ -165,7 +169,7 @@ fn cross_compile(cargo: &mut Command, arch: &str) -> Result<()> {
         Command::new("rustc").args(["--print=target-libdir", "--target", &triple]).output()?;
     let has_library = PathBuf::from(String::from_utf8_lossy(&library.stdout).trim()).is_dir();
     let runs = |program: &str| find_program(program).is_some();
-    anyhow::ensure!(
+    ensure!(
         has_library && runs(&linker) && runs(&format!("qemu-{arch}")),
         "the switch is written for {arch} alone, and this machine is {ARCH}. To test it here, run \
          `rustup target add {triple}`, and install qemu-user and gcc-{}-linux-gnu",
@@ -182,7 +186,7 @@ fn is_a_hang_or_a_crash(fault: &str) -> bool {
 fn judge(name: &str, again: &str, Ended { fault, output }: Ended) -> Outcome {
     let fault = match fault {
         None if output.contains("test result: ok. 1 passed") => return Outcome::Passed,
-        None if output.contains("test result: ok.") => "it was skipped, or does not exist".into(),
+        None if output.contains("test result: ok.") => "it was skipped".into(),
         None => "the program exited before the test had finished".into(),
         Some(fault) => fault,
     };

@@ -1,6 +1,6 @@
 //! The assignment, in each edition and with each seed that a class calls for.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -13,14 +13,14 @@ use crate::topic::Topic;
 pub(super) struct Editions<'a> {
     topic: Topic,
     variant: &'a Variant,
-    /// What most submissions record, if any does.
-    commonest: Option<String>,
+    /// What most of a class records, or else the course's own.
+    expected: String,
     met: BTreeMap<(String, Option<String>), Arc<Assignment>>,
 }
 
 impl<'a> Editions<'a> {
-    pub(super) fn new(topic: Topic, variant: &'a Variant, commonest: Option<String>) -> Self {
-        Self { topic, variant, commonest, met: BTreeMap::new() }
+    pub(super) fn new(topic: Topic, variant: &'a Variant, expected: String) -> Self {
+        Self { topic, variant, expected, met: BTreeMap::new() }
     }
 
     /// The assignment that a submission answers, and its answer.
@@ -32,6 +32,7 @@ impl<'a> Editions<'a> {
         let known = self.variant.edition.clone().or(submission.recorded_edition(self.topic)?);
         let edition = known.clone().map_or_else(|| self.likeliest(submission), Ok)?;
         let seed = seed.filter(|_| matches!(self.topic, Topic::Lab(_)));
+        let is_odd = self.variant.edition.is_none() && edition != self.expected;
         let key = (edition.clone(), seed.or(self.variant.bug.as_ref()).cloned());
         if !self.met.contains_key(&key) {
             let variant =
@@ -45,23 +46,20 @@ impl<'a> Editions<'a> {
                 "It has no lab.toml, and was taken to be of edition {}.",
                 assignment.edition
             ));
+        } else if is_odd {
+            answer.notes.push(format!(
+                "It was graded by edition {}, as its lab.toml asks, and not by {}.",
+                assignment.edition, self.expected
+            ));
         }
         Ok((assignment, answer))
     }
 
     /// Of those that are equally like it, the first.
     fn likeliest(&self, submission: &Submission) -> Result<String> {
-        let names = self.commonest.iter().cloned().chain([CURRENT.to_owned()]).chain(releases()?);
+        let names = [self.expected.clone(), CURRENT.to_owned()].into_iter().chain(releases()?);
         let editions = names.filter_map(|name| Edition::open(&name).ok());
         let nearest = editions.min_by_key(|edition| submission.distance_from(edition, self.topic));
         Ok(nearest.map_or(CURRENT.to_owned(), |edition| edition.name))
-    }
-
-    pub(super) fn warn_if_mixed(&self) {
-        let names = BTreeSet::from_iter(self.met.values().map(|it| it.edition.as_str()));
-        if names.len() > 1 {
-            let names = Vec::from_iter(names).join(", ");
-            eprintln!("These were graded by different editions: {names}. --edition chooses one.");
-        }
     }
 }

@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use five_servers_source::Tree;
 
 use crate::assignment::Assignment;
-use crate::grade::{Mark, Verdict};
+use crate::grade::Mark;
 
 /// It is part of each key, so a journal of another version is only of no use.
 const FORMAT: u32 = 1;
@@ -31,10 +31,16 @@ pub(super) struct Journal {
 }
 
 impl Journal {
+    /// A report that was finished may have taken an hour, so it is copied before we write over it.
     pub(super) fn beside(report: &Path) -> Result<Self> {
-        let mut path = report.as_os_str().to_owned();
-        path.push(".progress");
-        let path = PathBuf::from(path);
+        let [path, old] = [".progress", ".old"].map(|ending| {
+            let mut path = report.as_os_str().to_owned();
+            path.push(ending);
+            PathBuf::from(path)
+        });
+        if report.is_file() && !path.exists() {
+            fs::copy(report, &old).with_context(|| format!("cannot write {}", old.display()))?;
+        }
         let file = File::options().create(true).append(true).open(&path);
         let file = file.with_context(|| format!("cannot write {}", path.display()))?;
         let text = String::from_utf8_lossy(&fs::read(&path)?).into_owned();
@@ -43,9 +49,6 @@ impl Journal {
     }
 
     pub(super) fn record(&self, key: u64, marks: &[Mark]) -> Result<()> {
-        if marks.iter().any(|mark| mark.verdict == Verdict::Unknown) {
-            return Ok(());
-        }
         // The last line may have been cut short, so each begins with its own line ending.
         Ok((&self.file)
             .write_all(format!("\n{}", serde_json::to_string(&(key, marks))?).as_bytes())?)

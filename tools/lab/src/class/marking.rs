@@ -11,7 +11,7 @@ use five_servers_source::{Scratch, Tree};
 use super::journal::{self, Journal};
 use super::{Options, file_name};
 use crate::assignment::Assignment;
-use crate::grade::{Grader, Mark};
+use crate::grade::{Grader, Mark, Verdict};
 use crate::report::{Format, Sheet, render};
 
 /// Some source to test. Students who have handed in the very same share one.
@@ -108,11 +108,16 @@ impl<'a> Marking<'a> {
         let grader = Grader::new(&job.assignment, scratch);
         let marks = match job.only {
             Some(index) => {
-                vec![Mark::unless_error(grader.mark(&job.source, index), index); index + 1]
+                let mut marks = vec![Mark::not_reached(); index];
+                marks.push(Mark::unless_error(grader.mark(&job.source, index), index));
+                marks
             }
             None => grader.marks(&job.source, |so_far| self.enter(job, so_far, false))?,
         };
-        if let Some(journal) = &self.journal {
+        let wanted = &marks[job.only.unwrap_or(0)..];
+        if let Some(journal) = &self.journal
+            && wanted.iter().all(|mark| mark.verdict != Verdict::Unknown)
+        {
             journal.record(job.key, &marks)?;
         }
         self.enter(job, &marks, true)

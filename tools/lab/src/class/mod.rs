@@ -22,7 +22,7 @@ pub(crate) use self::options::Options;
 use self::register::Entry;
 pub(crate) use self::register::file_name;
 pub(crate) use self::roster::Roster;
-use crate::assignment::Assignment;
+use crate::assignment::{Assignment, Variant};
 use crate::grade::Mark;
 use crate::report::{Format, Lateness, Sheet, render};
 use crate::submission::Submission;
@@ -50,10 +50,14 @@ pub(crate) fn grade(options: &Options) -> Result<ExitCode> {
     );
     let topic = options.lab.map_or_else(|| usual_topic(&opened), Ok)?;
     let recorded = opened.iter().flatten().filter_map(|it| it.recorded_edition(topic).ok()?);
-    let mut editions = Editions::new(topic, &options.variant, commonest(recorded));
     // For the row of one that is refused. A mistyped task is better found now than blamed on each.
-    let usual = Assignment::new(topic, &options.variant)?;
+    let mut seeds = entries.iter().filter_map(|entry| entry.student?.seed.clone());
+    let seed = seeds.next().filter(|_| matches!(topic, Topic::Lab(_)));
+    let bug = options.variant.bug.clone().or(seed);
+    let usual = Assignment::new(topic, &Variant { bug, ..options.variant.clone() })?;
     blank_sheet("", &usual, options)?;
+    let expected = commonest(recorded).filter(|_| is_class).unwrap_or(usual.edition.clone());
+    let mut editions = Editions::new(topic, &options.variant, expected);
 
     let (mut sheets, mut jobs) = (Vec::new(), Vec::new());
     for (Entry { name, student, .. }, submission) in entries.iter().zip(opened) {
@@ -83,7 +87,6 @@ pub(crate) fn grade(options: &Options) -> Result<ExitCode> {
     }
 
     let sheets = Marking::run(options, format, sheets, &jobs)?;
-    editions.warn_if_mixed();
     if options.out.is_none() {
         io::stdout().write_all(render(format, &sheets)?.as_bytes())?;
     }

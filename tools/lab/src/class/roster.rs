@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use csv::StringRecord;
 
-/// Headings, in lower case and with only their letters. The first that a roster has is used.
+/// Headings, in lower case and with no spacing. The first that a roster has is used.
 const ID: [&str; 5] = ["id", "studentid", "studentnumber", "username", "login"];
 const SEED: [&str; 1] = ["seed"];
 const LATE: [&str; 4] = ["late", "dayslate", "latedays", "lateness"];
@@ -48,6 +48,10 @@ impl Roster {
 
     fn of(headings: &StringRecord, rows: &[StringRecord]) -> Result<Self> {
         let [id, seed, late] = [&ID[..], &SEED, &LATE].map(|names| column(headings, names));
+        for name in [id, seed, late].into_iter().flatten().map(|it| &headings[it]) {
+            let count = headings.iter().filter(|it| plain(it) == plain(name)).count();
+            ensure!(count == 1, "two columns have the heading {name:?}");
+        }
         let is_about_lateness =
             |heading: &&str| words(heading).any(|word| word == "late" || word == "lateness");
         if let (None, Some(heading)) = (late, headings.iter().find(is_about_lateness)) {
@@ -75,10 +79,13 @@ fn words(heading: &str) -> impl Iterator<Item = String> {
     heading.split(|c: char| !c.is_alphabetic()).map(str::to_lowercase)
 }
 
+/// A digit or a `%` changes what a heading means, so it stays.
+fn plain(heading: &str) -> String {
+    heading.to_lowercase().replace([' ', '\u{a0}', '\n', '_', '-', '(', ')', ':'], "")
+}
+
 fn column(headings: &StringRecord, names: &[&str]) -> Option<usize> {
-    names
-        .iter()
-        .find_map(|name| headings.iter().position(|it| String::from_iter(words(it)) == *name))
+    names.iter().find_map(|name| headings.iter().position(|it| plain(it) == *name))
 }
 
 /// An id or a seed. An apostrophe before it only keeps a spreadsheet from retyping it.
@@ -114,6 +121,7 @@ mod tests {
         for text in [
             "Class list;;\r\n;;\r\nName;Student ID;Days late;Seed\r\n\"A; B\";'0042;;a\r\n;;;\r\nC; b7 ;1,5\r\n",
             "sep=,\nLATE,Seed,ID\n-,a,0042\n2 days,,b7",
+            "Student;ID;Seed;Late (days)\nA;0042;a;0\nB;b7;;2",
             "id\tseed\tlateness\r0042\ta\t0.0\rb7\t\t2\r",
         ] {
             assert_eq!(Roster::parse(text).unwrap().students, clean, "{text:?}");
@@ -127,6 +135,9 @@ mod tests {
             ("id,late\na,yes", "line 2: \"yes\" is not a number"),
             ("id,late\na,-1", "line 2: \"-1\" is not a number"),
             ("id,hours late\na,3", "\"hours late\" is not understood"),
+            ("id,Late %\na,10", "\"Late %\" is not understood"),
+            ("id,Late 1,Late 2\na,1,0", "\"Late 1\" is not understood"),
+            ("id,late,Late\na,1,0", "two columns"),
             ("id\na\nA", "line 3: the id \"A\" has come before"),
             ("id,seed\n,1", "line 2: it has no id"),
             ("id\n1.23457E+11", "has rounded"),

@@ -1,36 +1,47 @@
 //! Files that were handed in alone, or as a bare `src`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Error, Result, anyhow, ensure};
 use five_servers_source::Tree;
 
 use super::unpack::is_rust;
 use crate::assignment::Assignment;
 
-/// The files by their paths in the repository. One that the starter has is known by its name, and a
-/// new one goes where the files beside or above it went.
+/// The files by their paths in the repository. One that the starter has is known by its name. Where
+/// that is not enough, it goes by where the files beside or above it went.
 pub(super) fn place(files: &Tree, assignment: &Assignment) -> Result<Tree> {
-    let (mut places, mut folders, mut new) = (BTreeMap::new(), BTreeMap::new(), Vec::new());
+    let (mut places, mut unsure) = (BTreeMap::new(), Vec::new());
+    let mut folders = BTreeMap::<&Path, BTreeSet<&Path>>::new();
     for file in files.0.keys().filter(|file| is_rust(file)) {
-        match counterpart(file, assignment)? {
-            Some(place) => {
-                folders.entry(folder_of(file)).or_insert(folder_of(place));
-                places.insert(file, place.to_owned());
-            }
-            None => new.push(file),
+        let alike = counterparts(file, assignment);
+        if let [place] = alike[..] {
+            folders.entry(folder_of(file)).or_default().insert(folder_of(place));
+            places.insert(file, place.to_owned());
+        } else {
+            unsure.push((file, alike));
+        }
+    }
+    for (file, alike) in unsure {
+        let known = file.ancestors().find(|folder| folders.contains_key(folder));
+        let mut near = Vec::new();
+        if let Some(known) = known {
+            let rest = file.strip_prefix(known)?;
+            near.extend(folders[known].iter().map(|folder| folder.join(rest)));
+        }
+        near.retain(|place| alike.is_empty() || alike.contains(&place.as_path()));
+        match (&near[..], &alike[..]) {
+            ([place], _) => _ = places.insert(file, place.clone()),
+            ([one, other, ..], _) => return Err(unclear(file, one, other)),
+            ([], [one, other, ..]) => return Err(unclear(file, one, other)),
+            ([], _) => {}
         }
     }
     ensure!(
         !places.is_empty(),
         "none of its files has the name of one that may be edited; hand in the whole repository"
     );
-    for file in new {
-        if let Some(known) = file.ancestors().find(|folder| folders.contains_key(folder)) {
-            places.insert(file, folders[known].join(file.strip_prefix(known)?));
-        }
-    }
     let mut placed = Tree::default();
     for (file, place) in places {
         ensure!(
@@ -43,8 +54,13 @@ pub(super) fn place(files: &Tree, assignment: &Assignment) -> Result<Tree> {
     Ok(placed)
 }
 
-/// The starter's file whose path ends most like this one's.
-fn counterpart<'a>(file: &Path, assignment: &'a Assignment) -> Result<Option<&'a Path>> {
+fn unclear(file: &Path, one: &Path, other: &Path) -> Error {
+    let (file, one, other) = (file.display(), one.display(), other.display());
+    anyhow!("its {file} could be {one} or {other}; hand in the whole repository")
+}
+
+/// The starter's files whose paths end most like this one's.
+fn counterparts<'a>(file: &Path, assignment: &'a Assignment) -> Vec<&'a Path> {
     let functions = || assignment.lab.tasks.iter().flat_map(|task| &task.functions);
     let likeness = |ours: &PathBuf| {
         let names = ours.iter().rev().zip(file.iter().rev()).take_while(|(a, b)| a == b).count();
@@ -54,16 +70,7 @@ fn counterpart<'a>(file: &Path, assignment: &'a Assignment) -> Result<Option<&'a
     let mut alike = Vec::from_iter(editable.filter(|ours| is_counterpart(ours, file)));
     let best = alike.iter().map(|ours| likeness(ours)).max();
     alike.retain(|ours| Some(likeness(ours)) == best);
-    match alike[..] {
-        [] => Ok(None),
-        [only] => Ok(Some(only)),
-        [one, other, ..] => bail!(
-            "its {} could be {} or {}; hand in the whole repository",
-            file.display(),
-            one.display(),
-            other.display()
-        ),
-    }
+    alike.into_iter().map(PathBuf::as_path).collect()
 }
 
 /// Inside a `src`, the whole path from there must match: `src/mine/mod.rs` is a new file.

@@ -1,20 +1,22 @@
 //! Finds a student's source in whatever was handed in.
 //!
 //! `unpack.rs` reads the files. `origin.rs` works out what they were handed out as, and `loose.rs`
-//! places those that came without their folders.
+//! places those that came without their folders. `notes.rs` says what is missing or was not used.
 
 mod loose;
+mod notes;
 mod origin;
 mod unpack;
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use five_servers_source::Tree;
 
 pub(crate) use self::unpack::without_archive_ending;
 use crate::assignment::{Assignment, Work};
+use crate::blanks::{body, copy_body};
 use crate::topic::Topic;
 
 pub(crate) struct Submission {
@@ -48,13 +50,20 @@ impl Submission {
             None => loose::place(&self.files, assignment)?,
         };
         theirs.0.retain(|file, _| assignment.is_editable(file));
-        self.check_origin(assignment, &theirs)?;
+        let mut notes = self.check_origin(assignment, &theirs)?;
         // A project's files are the student's own to rename, and one left behind could clash.
-        if assignment.work == Work::Design && top.is_some() {
+        let is_whole = top.is_some() || self.files.0.keys().any(|it| it.ends_with("src/main.rs"));
+        if assignment.work == Work::Design && is_whole {
             source.0.retain(|file, _| !assignment.is_editable(file));
         }
-        let notes = [missing_files(&theirs, assignment), misnamed_files(&theirs)].concat();
+        notes.extend(notes::on_files(&theirs, assignment));
+        notes.extend(top.and_then(|top| notes::on_strays(&self.files, top)));
         source.extend(theirs);
+        for function in &assignment.given {
+            if body(&source, function).is_ok_and(|body| body.contains("todo!")) {
+                copy_body(&mut source, function, &assignment.reference)?;
+            }
+        }
         Ok(Answer { source, notes })
     }
 
@@ -86,33 +95,4 @@ impl Submission {
             .filter_map(|file| file.ancestors().find(|it| it.ends_with(&source)));
         folders.filter_map(|folder| folder.parent()?.parent()).collect()
     }
-}
-
-fn missing_files(theirs: &Tree, assignment: &Assignment) -> Vec<String> {
-    let is_there = |file: &PathBuf| theirs.0.contains_key(file);
-    let mut missing = BTreeSet::new();
-    for task in &assignment.lab.tasks {
-        // Of the files for different architectures, one is enough.
-        let has_a_switch =
-            task.functions.iter().any(|it| it.architecture().is_some() && is_there(&it.file));
-        let needed =
-            task.functions.iter().filter(|it| it.architecture().is_none() || !has_a_switch);
-        missing.extend(needed.map(|function| &function.file).filter(|file| !is_there(file)));
-    }
-    let note =
-        |file: &PathBuf| format!("{} is missing, so the starter's was used.", file.display());
-    missing.into_iter().map(note).collect()
-}
-
-fn misnamed_files(theirs: &Tree) -> Vec<String> {
-    let names = theirs.0.keys().filter_map(|file| file.file_stem()).map(|it| it.to_string_lossy());
-    let misnamed = names.filter(|name| name.contains(|c: char| !c.is_alphanumeric() && c != '_'));
-    misnamed
-        .map(|name| {
-            format!(
-                "\"{}.rs\" was not used, since no module can have that name.",
-                name.escape_debug()
-            )
-        })
-        .collect()
 }

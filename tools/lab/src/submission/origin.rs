@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
-use five_servers_check::tasks::{FORMAT, Lab};
+use five_servers_check::tasks::{FORMAT, Lab, Task};
 use five_servers_source::Tree;
 
 use super::Submission;
@@ -46,11 +46,19 @@ impl Submission {
         files.map(|(file, theirs)| distance((file, theirs.as_slice()))).sum()
     }
 
-    /// Fails if it was made with another seed or another overlay. `theirs` has its editable files.
-    pub(super) fn check_origin(&self, assignment: &Assignment, theirs: &Tree) -> Result<()> {
+    /// Fails if it was made with another seed or another overlay, and notes any points that have
+    /// changed since. `theirs` has its editable files.
+    pub(super) fn check_origin(
+        &self,
+        assignment: &Assignment,
+        theirs: &Tree,
+    ) -> Result<Vec<String>> {
         match self.manifest(&assignment.lab.package)?.try_into::<Lab>() {
-            Ok(handed_out) => compare(&handed_out, assignment),
-            Err(_) => look_for_other_bugs(theirs, assignment),
+            Ok(handed_out) => {
+                compare(&handed_out, assignment)?;
+                Ok(changed_points(&handed_out, &assignment.lab))
+            }
+            Err(_) => look_for_other_bugs(theirs, assignment).map(|()| Vec::new()),
         }
     }
 
@@ -87,14 +95,27 @@ fn compare(handed_out: &Lab, assignment: &Assignment) -> Result<()> {
             for task in handed_out.tasks.iter().filter(|task| task.is_set()) {
                 ensure!(lab.find(&task.name).is_ok(), "it has a task {:?}; {OVERLAY}", task.name);
             }
-            for task in lab.tasks.iter().filter(|task| !task.functions.is_empty()) {
-                let was_set =
-                    handed_out.find(&task.name).is_ok_and(|it| handed_out.tasks[it].is_set());
-                ensure!(was_set, "it was handed out without the task {:?}; {OVERLAY}", task.name);
+            for task in lab.tasks.iter().filter(|task| task.is_set()) {
+                let is_fair = match handed_out.find(&task.name) {
+                    Ok(index) => handed_out.tasks[index].is_set(),
+                    Err(_) => task.functions.is_empty(),
+                };
+                ensure!(is_fair, "it was handed out without the task {:?}; {OVERLAY}", task.name);
             }
         }
     }
     Ok(())
+}
+
+fn changed_points(handed_out: &Lab, lab: &Lab) -> Vec<String> {
+    let note = |task: &Task| {
+        let (name, before) =
+            (&task.name, handed_out.tasks[handed_out.find(&task.name).ok()?].points);
+        (before != task.points).then(|| {
+            format!("Its lab.toml gives {name} {before} points, and it has {}.", task.points)
+        })
+    };
+    lab.tasks.iter().filter(|task| task.is_set()).filter_map(note).collect()
 }
 
 /// With no `lab.toml`, a file that is just as another seed would have left it is all that can show.

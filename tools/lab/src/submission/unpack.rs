@@ -7,7 +7,7 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use five_servers_source::Tree;
 use flate2::read::GzDecoder;
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
 
 const MIB: u64 = 1 << 20;
 /// These two leave out hidden folders and `target`.
@@ -51,10 +51,8 @@ impl Found {
         // With its own name, in case it is the package's folder.
         let folder = folder.canonicalize()?;
         let (parent, mut archives) = (folder.parent().unwrap_or(&folder), Vec::new());
-        let entries = WalkDir::new(&folder).into_iter();
-        for entry in
-            entries.filter_entry(|it| it.depth() == 0 || !is_litter(it.file_name().as_ref()))
-        {
+        let is_wanted = |it: &DirEntry| !it.path().strip_prefix(&folder).is_ok_and(is_litter);
+        for entry in WalkDir::new(&folder).into_iter().filter_entry(is_wanted) {
             let entry = entry?;
             if entry.file_type().is_file() {
                 let name = entry.file_name().to_string_lossy();
@@ -63,12 +61,12 @@ impl Found {
             }
         }
         // Some services give each student a folder, and leave in it what was uploaded.
+        let is_top = |it: &Path| it.starts_with(&folder) && it.join("lab.toml").exists();
+        archives.retain(|archive| !archive.ancestors().any(is_top));
         match &archives[..] {
-            _ if self.files.0.keys().any(|file| file.ends_with("lab.toml") || is_rust(file)) => {
-                Ok(())
-            }
             [] => Ok(()),
-            [archive] => self.add_archive(archive),
+            [archive] if self.files.0.is_empty() => self.add_archive(archive),
+            [archive] => bail!("it has both source and {}; keep only one", archive.display()),
             [one, other, ..] => {
                 bail!("it has both {} and {}; keep only one", one.display(), other.display())
             }
@@ -162,7 +160,8 @@ fn inside(path: &Path) -> Result<PathBuf> {
 }
 
 fn is_litter(path: &Path) -> bool {
-    path.iter()
-        .map(|name| name.to_string_lossy())
-        .any(|name| name.starts_with('.') || name == "target" || name == "__MACOSX")
+    let names = || path.iter().map(|name| name.to_string_lossy());
+    // Inside `src`, a `target` is a module.
+    names().any(|name| name.starts_with('.') || name == "__MACOSX")
+        || names().take_while(|name| name != "src").any(|name| name == "target")
 }

@@ -2,8 +2,8 @@
 
 use five_servers_check::Check;
 
-use super::{ask, expect_beginning, set, start};
-use crate::drive::{Client, Session};
+use super::{ask, set, start, version};
+use crate::drive::Session;
 use crate::{Outcome, ensure};
 
 pub(super) fn checks() -> Vec<Check> {
@@ -17,14 +17,6 @@ pub(super) fn checks() -> Vec<Check> {
         a_version_is_never_used_again:
             "The version is a hash of the value, or a count that begins again with each item.",
     }
-}
-
-/// The version of the key `k`, which must have this value.
-fn version(client: &mut Client, value: &str) -> Outcome<u64> {
-    client.send("gets k\r\n")?;
-    let word = expect_beginning(client, &format!("VALUE k 0 {} ", value.len()))?;
-    client.expect(format!("{value}\r\nEND\r\n"))?;
-    word.parse().map_err(|_| client.failure("a number for the version", format!("{word:?}")))
 }
 
 fn add_and_replace_look_first(session: &Session) -> Outcome {
@@ -65,6 +57,8 @@ fn a_version_is_never_used_again(session: &Session) -> Outcome {
         ("set k 0 0 1|a", "STORED", "a"),
         ("delete k|add k 0 0 1|a", "DELETED|STORED", "a"),
         ("append k 0 0 1|b", "STORED", "ab"),
+        ("prepend k 0 0 1|c", "STORED", "cab"),
+        ("replace k 0 0 1|a", "STORED", "a"),
     ] {
         ask(&mut client, request, reply)?;
         let [now, again] = [version(&mut client, value)?, version(&mut client, value)?];

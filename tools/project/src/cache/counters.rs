@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use five_servers_check::Check;
 
-use super::{ask, expect_error, set, start};
+use super::{ask, expect_error, set, start, version};
 use crate::drive::Session;
 use crate::{Outcome, ensure, together};
 
@@ -28,7 +28,11 @@ fn incr_and_decr_answer_with_the_new_number(session: &Session) -> Outcome {
     ask(&mut client, "set k 5 0 2|98", "STORED")?;
     ask(&mut client, "incr k 7", "105")?;
     ask(&mut client, "decr k 2", "103")?;
-    ask(&mut client, "get k", "VALUE k 5 3|103|END")
+    ask(&mut client, "get k", "VALUE k 5 3|103|END")?;
+    set(&mut client, "k", "1")?;
+    let before = version(&mut client, "1")?;
+    ask(&mut client, "incr k 1", "2")?;
+    ensure(version(&mut client, "2")? != before, "a new version after `incr`", "it is the same")
 }
 
 fn a_counter_wraps_upwards_and_stops_at_zero(session: &Session) -> Outcome {
@@ -45,6 +49,7 @@ fn only_numbers_are_counted(session: &Session) -> Outcome {
     set(&mut client, "number", "10")?;
     expect_error(&mut client, "incr word 1", "CLIENT_ERROR")?;
     expect_error(&mut client, "incr number one", "CLIENT_ERROR")?;
+    expect_error(&mut client, "incr number -1", "CLIENT_ERROR")?;
     ask(&mut client, "get word number", "VALUE word 0 3|ten|VALUE number 0 2|10|END")
 }
 

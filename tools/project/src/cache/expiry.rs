@@ -5,9 +5,9 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use five_servers_check::Check;
 
-use super::{ask, set, start};
-use crate::Outcome;
+use super::{ask, set, start, version};
 use crate::drive::{Server, Session};
+use crate::{Outcome, ensure};
 
 pub(super) fn checks() -> Vec<Check> {
     checks! {
@@ -46,18 +46,26 @@ fn an_item_expires_after_its_seconds(session: &Session) -> Outcome {
 }
 
 fn a_large_expiry_is_a_date(session: &Session) -> Outcome {
-    let (_server, mut client) = start(session)?;
+    let (server, mut client) = start(session)?;
     let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
     ask(&mut client, &format!("set past 0 {} 1|a", now - 3600), "STORED")?;
     ask(&mut client, &format!("set future 0 {} 1|b", now + 3600), "STORED")?;
-    ask(&mut client, "get past future", "VALUE future 0 1|b|END")
+    ask(&mut client, &format!("set soon 0 {} 1|c", now + 2), "STORED")?;
+    ask(&mut client, "set in1970 0 2592001 1|d", "STORED")?;
+    outlast_two_seconds(&server);
+    ask(&mut client, "get past future soon in1970", "VALUE future 0 1|b|END")
 }
 
 fn an_expired_item_is_absent_to_every_command(session: &Session) -> Outcome {
     let (_server, mut client) = start(session)?;
     for (request, reply) in [
         ("get k", "END"),
+        ("gets k", "END"),
         ("delete k", "NOT_FOUND"),
+        ("touch k 0", "NOT_FOUND"),
+        ("cas k 0 0 1 1|2", "NOT_FOUND"),
+        ("decr k 1", "NOT_FOUND"),
+        ("prepend k 0 0 1|2", "NOT_STORED"),
         ("incr k 1", "NOT_FOUND"),
         ("append k 0 0 1|2", "NOT_STORED"),
         ("replace k 0 0 1|2", "NOT_STORED"),
@@ -76,14 +84,18 @@ fn touch_and_set_replace_the_expiry(session: &Session) -> Outcome {
     ask(&mut client, "set kept 0 2 1|1|touch kept 0", "STORED|TOUCHED")?;
     ask(&mut client, "set again 0 2 1|1|set again 0 0 1|2", "STORED|STORED")?;
     ask(&mut client, "set count 0 2 1|1|incr count 1", "STORED|2")?;
+    ask(&mut client, "set more 0 2 1|1|append more 0 0 1|2", "STORED|STORED")?;
     outlast_two_seconds(&server);
-    ask(&mut client, "get cut kept again count", "VALUE kept 0 1|1|VALUE again 0 1|2|END")
+    ask(&mut client, "get cut kept again count more", "VALUE kept 0 1|1|VALUE again 0 1|2|END")
 }
 
 fn flush_all_forgets_everything(session: &Session) -> Outcome {
     let (_server, mut client) = start(session)?;
+    set(&mut client, "k", "a")?;
     set(&mut client, "old", "a")?;
+    let before = version(&mut client, "a")?;
     ask(&mut client, "flush_all", "OK")?;
-    set(&mut client, "new", "b")?;
-    ask(&mut client, "get old new", "VALUE new 0 1|b|END")
+    set(&mut client, "k", "b")?;
+    ask(&mut client, "get old k", "VALUE k 0 1|b|END")?;
+    ensure(version(&mut client, "b")? != before, "a new version", "it had that before the flush")
 }

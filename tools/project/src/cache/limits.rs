@@ -2,7 +2,7 @@
 
 use five_servers_check::Check;
 
-use super::{MEMORY, ask, get, set, start};
+use super::{MEMORY, ask, expect_value, get, set, start};
 use crate::drive::{Client, MIB, Session, pattern};
 use crate::{MOST_CLIENTS, Outcome, ensure};
 
@@ -85,11 +85,20 @@ fn a_crowd_is_served_and_costs_nothing_while_idle(session: &Session) -> Outcome 
 
 fn a_client_that_does_not_read_harms_nobody(session: &Session) -> Outcome {
     let (server, mut client) = start(session)?;
+    let (mut greedy, large) = (server.connect()?, pattern::bytes(1_000_000));
     set(&mut client, "k", value(0))?;
+    set(&mut greedy, "large", &large)?;
     let before = server.usage()?;
     client.send("get k\r\n".repeat(20_000))?;
     server.note("one client asked 20,000 times for 10,000 bytes, and reads nothing");
+    greedy.send(format!("get{}\r\n", " large".repeat(200)))?;
+    server.note("another named a key of 1,000,000 bytes 200 times in one `get`, and reads nothing");
     server.settle()?;
     set(&mut server.connect()?, "other", "v")?;
-    server.expect_memory_within(before, MEMORY)
+    server.expect_memory_within(before, MEMORY)?;
+
+    let (small, large) = (value(0), [b"VALUE large 0 1000000\r\n", &large[..], b"\r\n"].concat());
+    (0..20_000).try_for_each(|_| expect_value(&mut client, "k", &small))?;
+    (0..200).try_for_each(|_| greedy.expect(&large))?;
+    greedy.expect("END\r\n")
 }

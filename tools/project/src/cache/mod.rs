@@ -67,6 +67,14 @@ pub fn get(client: &mut Client, key: &str) -> Outcome<Option<Vec<u8>>> {
     Ok(Some(value))
 }
 
+/// The version of the key `k`, which must have this value.
+fn version(client: &mut Client, value: &str) -> Outcome<u64> {
+    client.send("gets k\r\n")?;
+    let word = expect_beginning(client, &format!("VALUE k 0 {} ", value.len()))?;
+    client.expect(format!("{value}\r\nEND\r\n"))?;
+    word.parse().map_err(|_| client.failure("a number for the version", format!("{word:?}")))
+}
+
 fn setting(key: &str, value: &[u8]) -> Vec<u8> {
     [format!("set {key} 0 0 {}\r\n", value.len()).as_bytes(), value, b"\r\n"].concat()
 }

@@ -34,7 +34,9 @@ fn a_get_of_several_keys_skips_the_missing(session: &Session) -> Outcome {
     ask(&mut client, "get nothing", "END")?;
     set(&mut client, "a", "1")?;
     set(&mut client, "b", "22")?;
-    ask(&mut client, "get b nothing a", "VALUE b 0 2|22|VALUE a 0 1|1|END")
+    ask(&mut client, "get b nothing a", "VALUE b 0 2|22|VALUE a 0 1|1|END")?;
+    let missing = String::from_iter((0..100).map(|number| format!("{number:0200} ")));
+    ask(&mut client, &format!("get {missing}a"), "VALUE a 0 1|1|END")
 }
 
 fn a_set_replaces_the_value_and_the_flags(session: &Session) -> Outcome {

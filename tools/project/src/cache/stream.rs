@@ -76,6 +76,8 @@ fn a_value_that_is_too_large_is_skipped(session: &Session) -> Outcome {
     set(&mut client, "large", &value)?;
     client.send(setting("huge", &b"get large\r\n".repeat(2 * MIB / 11)))?;
     expect_beginning(&mut client, "SERVER_ERROR")?;
+    client.send(setting("huge", &pattern::bytes(MIB + 1)))?;
+    expect_beginning(&mut client, "SERVER_ERROR")?;
     ask(&mut client, "get huge", "END")?;
     client.send("get large\r\n")?;
     expect_value(&mut client, "large", &value)
@@ -90,7 +92,12 @@ fn half_a_value_is_not_stored(session: &Session) -> Outcome {
 }
 
 fn quit_closes_after_the_earlier_replies(session: &Session) -> Outcome {
-    let (_server, mut client) = start(session)?;
-    ask(&mut client, "get k|quit", "END")?;
+    let (server, mut client) = start(session)?;
+    // More than the kernel will hold.
+    let value = pattern::bytes(1_000_000);
+    set(&mut client, "k", &value)?;
+    client.send(lines(&("get k|".repeat(12) + "quit")))?;
+    server.settle()?;
+    (0..12).try_for_each(|_| expect_value(&mut client, "k", &value))?;
     client.expect_end()
 }

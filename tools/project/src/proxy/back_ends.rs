@@ -72,16 +72,22 @@ impl BackEnds {
 
     /// Expects the next request to have this method and target.
     pub fn expect(&mut self, method_and_target: &str) -> Outcome<Visit> {
-        let (visit, line) = (self.next_visit()?, format!("{method_and_target} HTTP/1.1"));
-        ensure(visit.line == line, format!("a back end to get {line:?}"), visit.shown())?;
+        let line = format!("{method_and_target} HTTP/1.1");
+        let expected = format!("a back end to get {line:?}");
+        let visit = self.wait_for(&expected)?;
+        ensure(visit.line == line, expected, visit.shown())?;
         Ok(visit)
     }
 
     /// Waits for a request, at any of them.
     pub fn next_visit(&mut self) -> Outcome<Visit> {
+        self.wait_for("a request to reach a back end")
+    }
+
+    fn wait_for(&mut self, expected: &str) -> Outcome<Visit> {
         let patience = self.patience;
         poll_for(patience, || self.look())?.ok_or_else(|| {
-            Stop::failed("a request to reach a back end", format!("none did in {patience:?}"))
+            Stop::failed(expected, format!("none came in {patience:?}. Did the proxy refuse it?"))
         })
     }
 

@@ -7,7 +7,7 @@ use five_servers_check::{Check, show};
 use super::{BackEnds, CHUNKED_HEAD, head_for, round_trip, start, start_before};
 use crate::drive::http::{get, post};
 use crate::drive::{Pace, Session};
-use crate::{Outcome, ensure};
+use crate::{A_WHILE, Outcome, ensure};
 
 pub(super) fn checks() -> Vec<Check> {
     checks! {
@@ -20,10 +20,10 @@ pub(super) fn checks() -> Vec<Check> {
         a_broken_response_does_not_look_whole:
             "End of file is taken for the end of the body, and a last chunk is sent.",
         a_silent_back_end_gets_a_504:
-            "There is no timeout, or the connection is kept, and its late response goes to \
-             someone else.",
+            "The timeout is not that of the flag, or the connection is kept, and its late response \
+             goes to someone else.",
         a_slow_response_is_not_cut_off:
-            "One deadline covers the whole exchange.",
+            "One deadline covers the whole exchange, or there is none once the head has come.",
         a_silent_client_is_closed:
             "Only the back ends have a timeout.",
     }
@@ -45,11 +45,18 @@ fn with_no_back_end_the_answer_is_502(session: &Session) -> Outcome {
     }
     back.listen(0)?;
     server.note("no back end was listening, and now the first is");
-    round_trip(&mut server.connect()?, &mut back).map(drop)
+    round_trip(&mut server.connect()?, &mut back)?;
+    back.listen(1)?;
+    server.note("now the second is too");
+    let went = (0..6).map(|_| round_trip(&mut server.connect()?, &mut back));
+    let went = went.collect::<Outcome<Vec<_>>>()?;
+    ensure(went.contains(&1), "the second to be used again", "six requests all went to the first")
 }
 
 fn a_post_is_never_sent_twice(session: &Session) -> Outcome {
     let (server, mut back) = start(session, 2)?;
+    // If the proxy keeps its connections, the POST goes on one that it has used before.
+    (0..2).try_for_each(|_| round_trip(&mut server.connect()?, &mut back).map(drop))?;
     let mut client = server.ask(post("pay"))?;
     let mut visit = back.expect("POST /echo")?;
     visit.expect_body("pay")?;
@@ -80,6 +87,8 @@ fn a_broken_response_does_not_look_whole(session: &Session) -> Outcome {
 }
 
 fn a_silent_back_end_gets_a_504(session: &Session) -> Outcome {
+    let (patient, mut other_back) = start(session, 1)?;
+    let (mut waiting, _unanswered) = (patient.ask(get("/"))?, other_back.expect("GET /")?);
     let mut back = BackEnds::listening(session, 2)?;
     let server = start_before(session, &back, 1)?;
     let began = Instant::now();
@@ -89,6 +98,7 @@ fn a_silent_back_end_gets_a_504(session: &Session) -> Outcome {
     let waited = began.elapsed();
     ensure(waited.as_millis() >= 900, "a wait of 1 s", format!("the 504 came after {waited:?}"))?;
     visit.link.read_until_closed()?;
+    waiting.expect_silence(A_WHILE, "this one is a client of a proxy with --timeout 120")?;
     ensure(back.look()?.is_none(), "no second attempt", "another back end got the request")
 }
 
@@ -105,12 +115,19 @@ fn a_slow_response_is_not_cut_off(session: &Session) -> Outcome {
             visit.link.send("!")?;
         }
         client.expect_ok("!".repeat(50)).map(drop)
-    })
+    })?;
+    let mut client = server.ask(get("/"))?;
+    let mut visit = back.expect("GET /")?;
+    visit.link.send(head_for(50) + "part")?;
+    server.note("then a back end sent 4 bytes of 50, and no more");
+    client.read_until_closed().map(drop)
 }
 
 fn a_silent_client_is_closed(session: &Session) -> Outcome {
-    let back = BackEnds::listening(session, 1)?;
+    let mut back = BackEnds::listening(session, 1)?;
     let server = start_before(session, &back, 1)?;
-    let mut clients = [server.connect()?, server.ask("GET / HTTP/1.1\r\nHo")?];
+    let mut served = server.connect()?;
+    round_trip(&mut served, &mut back)?;
+    let mut clients = [served, server.connect()?, server.ask("GET / HTTP/1.1\r\nHo")?];
     clients.iter_mut().try_for_each(|client| client.expect_close_or_status(408))
 }

@@ -77,7 +77,10 @@ fn the_response_is_passed_back(session: &Session) -> Outcome {
 
 fn a_body_keeps_its_length(session: &Session) -> Outcome {
     let (server, mut back) = start(session, 1)?;
-    let mut client = server.ask(post("one\r\n\r\ntwo"))?;
+    // With `Host` and the length, that is as many headers as must be taken, and nearly as many bytes.
+    let padding = String::from_iter((0..22).map(|n| format!("X-{n}: {}\r\n", "a".repeat(300))));
+    let head = request("POST", "/echo", &format!("{padding}content-LENGTH: 10\r\n"));
+    let mut client = server.ask(head + "one\r\n\r\ntwo")?;
     let mut visit = back.expect("POST /echo")?;
     visit.expect_header("Content-Length", Some("10"))?;
     visit.link.expect("one\r\n\r\ntwo")?;
@@ -102,6 +105,9 @@ fn a_malformed_request_goes_no_further(session: &Session) -> Outcome {
     for bad in [
         "what is this?\r\n\r\n".to_owned(),
         request("POST", "/", "Content-Length: five\r\n"),
+        "GET / HTTP/1.1\r\n\r\n".to_owned(),
+        request("POST", "/", "Content-Length: +1\r\n") + "a",
+        request("POST", "/", "Content-Length: 1\r\nContent-Length: 2\r\n") + "ab",
         request("POST", "/", both) + "0\r\n\r\n",
     ] {
         let mut client = server.ask(bad)?;

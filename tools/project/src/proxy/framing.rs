@@ -3,9 +3,9 @@
 use five_servers_check::Check;
 
 use super::{CHUNKED_HEAD, round_trip, start};
-use crate::Outcome;
 use crate::drive::Session;
 use crate::drive::http::{get, post, post_chunked, request};
+use crate::{A_WHILE, Outcome, ensure};
 
 pub(super) fn checks() -> Vec<Check> {
     checks! {
@@ -38,6 +38,8 @@ fn pipelined_requests_are_answered_in_order(session: &Session) -> Outcome {
     for (line, body) in [("GET /first", ""), ("POST /echo", "body"), ("GET /third", "")] {
         let mut visit = back.expect(line)?;
         visit.link.expect(body)?;
+        visit.link.expect_silence(A_WHILE, "the request before has had no answer")?;
+        ensure(back.look()?.is_none(), "one request at a time", "the next came early")?;
         back.answer(visit, line)?;
         client.expect_ok(line)?;
     }
@@ -96,10 +98,16 @@ fn some_responses_have_no_body(session: &Session) -> Outcome {
 
 fn headers_about_the_connection_stop_at_the_proxy(session: &Session) -> Outcome {
     let (server, mut back) = start(session, 1)?;
-    let mut client =
-        server.ask(request("GET", "/", "Connection: close\r\nKeep-Alive: timeout=5\r\n"))?;
+    let mut client = server.ask(request(
+        "GET",
+        "/",
+        "Connection: x-mine, close\r\nKeep-Alive: timeout=5\r\n",
+    ))?;
     let visit = back.expect("GET /")?;
-    visit.expect_header("Connection", None)?;
+    // The proxy may send one of its own.
+    if visit.header("Connection").concat().contains("x-mine") {
+        visit.expect_header("Connection", None)?;
+    }
     visit.expect_header("Keep-Alive", None)?;
     back.answer(visit, "goodbye")?;
     client.expect_ok("goodbye")?;

@@ -2,7 +2,7 @@
 
 use five_servers_check::Check;
 
-use super::{head_for, start};
+use super::{CHUNKED_HEAD, head_for, start};
 use crate::drive::http::{get, post_head};
 use crate::drive::{Client, MIB, Server, Session, eventually, pattern};
 use crate::{Outcome, ensure};
@@ -44,7 +44,17 @@ fn a_response_is_passed_on_as_it_comes(session: &Session) -> Outcome {
     client.reply_head()?;
     client.expect("first")?;
     visit.link.send("second")?;
-    client.expect("second")
+    client.expect("second")?;
+    for beginning in [format!("{CHUNKED_HEAD}1\r\n!\r\n"), "HTTP/1.1 200 OK\r\n\r\n!".to_owned()] {
+        let mut client = server.ask(get("/"))?;
+        let mut visit = back.expect("GET /")?;
+        visit.link.send(&beginning)?;
+        server.note(format!("the back end has sent {beginning:?}, and waits likewise"));
+        client.reply_head()?;
+        // It may be in a chunk, or not.
+        while client.read_exactly(1)? != b"!" {}
+    }
+    Ok(())
 }
 
 fn a_request_is_passed_on_as_it_comes(session: &Session) -> Outcome {
@@ -64,6 +74,7 @@ fn a_slow_client_slows_the_back_end(session: &Session) -> Outcome {
     visit.link.send(head_for(ENDLESS) + "!")?;
     client.reply_head()?;
     client.expect("!")?;
+    server.note("the back end sends all that it can, and the client stops reading");
     expect_to_push_back(&server, &mut visit.link, &mut client)
 }
 
@@ -72,6 +83,7 @@ fn a_slow_back_end_slows_the_client(session: &Session) -> Outcome {
     let mut client = server.ask(post_head(ENDLESS) + "!")?;
     let mut visit = back.expect("POST /echo")?;
     visit.link.expect("!")?;
+    server.note("the client sends all that it can, and the back end stops reading");
     expect_to_push_back(&server, &mut client, &mut visit.link)
 }
 

@@ -25,7 +25,11 @@ pub(super) fn checks() -> Vec<Check> {
 }
 
 fn exec_runs_what_was_queued(session: &Session) -> Outcome {
-    let (_server, mut client) = start(session)?;
+    let (server, mut client) = start(session)?;
+    let mut listener = server.connect()?;
+    talk(&mut listener, &[("SUBSCRIBE c", "*3 $9 subscribe $1 c :1")])?;
+    talk(&mut client, &[("MULTI", "+OK"), ("PUBLISH c m", "+QUEUED"), ("EXEC", "*1 :1")])?;
+    expect(&mut listener, "*3 $7 message $1 c $1 m")?;
     talk(
         &mut client,
         &[
@@ -90,13 +94,14 @@ fn a_client_that_leaves_runs_nothing(session: &Session) -> Outcome {
 }
 
 fn nobody_sees_half_of_a_transaction(session: &Session) -> Outcome {
-    const LENGTH: usize = 500;
+    // More than the store runs in one turn.
+    const LENGTH: usize = 3000;
     let (server, _client) = start(session)?;
     server.note(format!("four clients each ran transactions of {LENGTH} times INCR k"));
     let transaction = format!("MULTI|{}EXEC", "INCR k|".repeat(LENGTH));
     let run = |_| {
         let mut client = server.connect()?;
-        for _ in 0..10 {
+        for _ in 0..4 {
             send(&mut client, &transaction)?;
             expect(&mut client, "+OK")?;
             (0..LENGTH).try_for_each(|_| expect(&mut client, "+QUEUED"))?;

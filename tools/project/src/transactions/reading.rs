@@ -44,6 +44,8 @@ fn xread_gives_what_comes_after_each_id(session: &Session) -> Outcome {
                 "*2 *2 $1 t *1 *2 $3 1-0 *2 $1 c $1 3 *2 $1 s *1 *2 $3 1-0 *2 $1 a $1 1",
             ),
             ("XREAD STREAMS s 2-0", "*-1"),
+            ("SET k v", "+OK"),
+            ("XREAD STREAMS k 0-0", "-WRONGTYPE"),
         ],
     )
 }
@@ -55,7 +57,11 @@ fn a_blocked_read_waits_for_a_later_entry(session: &Session) -> Outcome {
     talk(&mut client, &[("XADD t 4-0 early 0", "$3 4-0")])?;
     reader.expect_silence(A_WHILE, "4-0 is not above 5-0")?;
     talk(&mut client, &[("XADD s 2-0 f v", "$3 2-0")])?;
-    expect(&mut reader, ENTRY)
+    expect(&mut reader, ENTRY)?;
+
+    let mut reader = blocked(&server, "XREAD COUNT 1 BLOCK 0 STREAMS t s $ $")?;
+    send(&mut client, "MULTI|XADD t 6-0 f v|XADD t 7-0 f v|EXEC")?;
+    expect(&mut reader, "*1 *2 $1 t *1 *2 $3 6-0 *2 $1 f $1 v")
 }
 
 fn every_reader_gets_the_entry(session: &Session) -> Outcome {

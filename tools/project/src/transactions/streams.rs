@@ -33,6 +33,7 @@ fn xadd_appends_an_entry(session: &Session) -> Outcome {
             ("XADD s 1-1 f v", "$3 1-1"),
             ("XADD s 1-2 f v g w", "$3 1-2"),
             ("XLEN s", ":2"),
+            ("XADD s 18446744073709551615-1 f v", "$22 18446744073709551615-1"),
         ],
     )
 }
@@ -61,8 +62,8 @@ fn a_star_makes_the_next_id(session: &Session) -> Outcome {
     let before = now();
     send(&mut client, "XADD s * f v")?;
     let id = reply(&mut client)?;
-    // A server may read its clock only once in each turn.
-    let is_now = (before - 1000..=now()).any(|time| id.ends_with(&format!(" {time}-0")));
+    // A server may read its clock only now and then.
+    let is_now = (before - 1000..=now() + 1000).any(|time| id.ends_with(&format!(" {time}-0")));
     ensure(is_now, format!("about {before}-0, from XADD s * f v"), format!("{id:?}"))?;
     talk(
         &mut client,

@@ -12,7 +12,8 @@ use crate::{Outcome, ensure, together};
 pub(super) fn checks() -> Vec<Check> {
     checks! {
         a_change_to_a_watched_key_stops_exec:
-            "Only one key is watched, or the watcher's own writes are overlooked.",
+            "Only one key is watched, the watcher's own writes are overlooked, or a second \
+             WATCH begins afresh.",
         every_kind_of_write_counts:
             "Values are compared, or one command changes the keys by a way of its own.",
         what_changes_nothing_does_not_count:
@@ -66,7 +67,14 @@ fn a_change_to_a_watched_key_stops_exec(session: &Session) -> Outcome {
         talk(&mut other, &[(&format!("SET {key} 1"), "+OK")])?;
         talk(&mut client, &[("EXEC", "*-1"), ("GET done", "$-1")])?;
     }
-    talk(&mut client, &[("WATCH a", "+OK"), ("SET a 2", "+OK"), ("MULTI", "+OK"), ("EXEC", "*-1")])
+    let again = [
+        ("WATCH a", "+OK"),
+        ("SET a 2", "+OK"),
+        ("WATCH a", "+OK"),
+        ("MULTI", "+OK"),
+        ("EXEC", "*-1"),
+    ];
+    talk(&mut client, &again)
 }
 
 fn every_kind_of_write_counts(session: &Session) -> Outcome {
@@ -78,9 +86,14 @@ fn every_kind_of_write_counts(session: &Session) -> Outcome {
         ("SET k 1", "MSET j 1 k 1"),
         ("SET k 1", "DEL k"),
         ("DEL k", "SET k 1|DEL k"),
+        ("DEL k", "APPEND k a"),
+        ("SET k 1", "SETEX k 100 1"),
         ("SET k 1", "EXPIRE k 100"),
+        ("SET k 1", "EXPIRE k 0"),
         ("SET k 1 EX 100", "PERSIST k"),
+        ("DEL k", "RPUSH k a"),
         ("RPUSH k a", "LPUSH k b"),
+        ("RPUSH k a", "LPOP k"),
         ("RPUSH k a b", "RPOP k"),
         ("RPUSH k a b", "BLPOP k 0"),
         ("SET k 1", "FLUSHALL"),
@@ -93,7 +106,7 @@ fn every_kind_of_write_counts(session: &Session) -> Outcome {
 fn what_changes_nothing_does_not_count(session: &Session) -> Outcome {
     let (server, mut client) = start(session)?;
     for (before, harmless) in [
-        ("SET k 1", "GET k|TTL k"),
+        ("SET k 1 EX 100", "GET k|TTL k"),
         ("SET k 1", "SET other 1"),
         ("SET k word", "INCR k|LPUSH k a"),
         ("SET k 1", "SET k 2 NX"),
@@ -117,13 +130,16 @@ fn expiring_counts(session: &Session) -> Outcome {
 
 fn watches_end(session: &Session) -> Outcome {
     let (_server, mut client) = start(session)?;
-    let endings: [&[_]; 3] = [
-        &[("UNWATCH", "+OK")],
-        &[("MULTI", "+OK"), ("DISCARD", "+OK")],
-        &[("MULTI", "+OK"), ("EXEC", "*-1")],
+    let (broken, multi) = (("SET k 1", "+OK"), ("MULTI", "+OK"));
+    let endings: [&[_]; 5] = [
+        &[broken, ("UNWATCH", "+OK")],
+        &[broken, multi, ("DISCARD", "+OK")],
+        &[broken, multi, ("EXEC", "*-1")],
+        &[multi, ("EXEC", "*0")],
+        &[multi, ("GET", "-ERR"), ("EXEC", "-EXECABORT")],
     ];
     for ending in endings {
-        let before = [("WATCH k", "+OK"), ("SET k 1", "+OK")];
+        let before = [("WATCH k", "+OK")];
         let after = [("SET k 2", "+OK"), ("MULTI", "+OK"), ("EXEC", "*0")];
         talk(&mut client, &[&before, ending, &after].concat())?;
     }
@@ -143,8 +159,11 @@ fn an_optimistic_counter_loses_nothing(session: &Session) -> Outcome {
     talk(&mut client, &[("SET k 0", "+OK")])?;
     together(4, |_| {
         let mut client = server.connect()?;
-        let mut successes = 0;
+        let (mut successes, mut attempts) = (0, 0);
         while successes < 100 {
+            // Each failure needs another client's success.
+            attempts += 1;
+            ensure(attempts <= 400, "EXEC to work when nobody has written", "it kept giving nil")?;
             send(&mut client, "WATCH k|GET k")?;
             expect(&mut client, "+OK")?;
             let value = reply(&mut client)?;
