@@ -114,6 +114,7 @@ fn a_slow_response_is_not_cut_off(session: &Session) -> Outcome {
             pace.beat();
             visit.link.send("!")?;
         }
+        back.keep(visit);
         client.expect_ok("!".repeat(50)).map(drop)
     })?;
     let mut client = server.ask(get("/"))?;

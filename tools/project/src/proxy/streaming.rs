@@ -45,6 +45,7 @@ fn a_response_is_passed_on_as_it_comes(session: &Session) -> Outcome {
     client.expect("first")?;
     visit.link.send("second")?;
     client.expect("second")?;
+    back.keep(visit);
     for beginning in [format!("{CHUNKED_HEAD}1\r\n!\r\n"), "HTTP/1.1 200 OK\r\n\r\n!".to_owned()] {
         let mut client = server.ask(get("/"))?;
         let mut visit = back.expect("GET /")?;
