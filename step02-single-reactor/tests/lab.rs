@@ -242,13 +242,15 @@ fn cancelled_timers_at_the_top_neither_hide_the_next_nor_fire_it_early() {
 fn cancelled_timers_do_not_pile_up() {
     let (mut timers, now) = (Timers::new(), Instant::now());
     timers.add(now, "live");
-    for count in 1..=1000 {
-        let timer = timers.add(now + MINUTE, "cancelled");
-        timers.cancel(timer);
+    for at_once in [1; 100].into_iter().chain([100, 101, 102]) {
+        let doomed = Vec::from_iter((0..at_once).map(|_| timers.add(now + MINUTE, "cancelled")));
+        for timer in doomed {
+            timers.cancel(timer);
+        }
         let entries = format!("{timers:?}").matches("deadline").count();
         assert!(
             entries <= 10,
-            "after {count} cancellations the heap holds {entries} entries for one live timer, and may hold 10"
+            "timers were added and then cancelled, {at_once} at a time. The heap holds {entries} entries for one live timer, and may hold 10"
         );
     }
     assert_eq!(
