@@ -37,6 +37,9 @@ fn frames_in(backtrace: &str, library: &str) -> Vec<String> {
         let call =
             call.strip_prefix("0x").and_then(|it| it.split_once(" in ")).map_or(call, |it| it.1);
         let function = call.split(" (").next().unwrap_or_default();
+        // With no debugging information, the linker's hash is on the end.
+        let hashed = function.rsplit_once("::h").filter(|it| u64::from_str_radix(it.1, 16).is_ok());
+        let function = hashed.map_or(function, |(name, _)| name);
         let frame = match call.rsplit_once(") at ") {
             Some((_, place)) => format!("{function}, at {place}"),
             None => function.to_owned(),
@@ -55,7 +58,7 @@ mod tests {
     fn only_the_students_frames_are_kept_with_or_without_their_lines() {
         let backtrace = "Thread 2:\n\
                          #0  syscall () at syscall.S:38\n\
-                         #1  0x00005555 in mine::Timers<T>::pop_due ()\n\
+                         #1  0x00005555 in mine::Timers<T>::pop_due::h61c7cedaba747482 ()\n\
                          #2  mine::turn (now=...) at src/lib.rs:7\n\
                          #3  0x00005556 in core::call<mine::Turn> () at ops.rs:250\n";
         let frames = super::frames_in(backtrace, "mine");

@@ -198,8 +198,9 @@ fn judge(name: &str, again: &str, Ended { fault, output }: Ended) -> Outcome {
         line.contains(&format!("    {name}")) || starts.iter().any(|start| line.starts_with(start))
     };
     let said = Vec::from_iter(output.lines().filter(|line| !is_noise(line))).join("\n");
-    let failure =
-        || format!("{name}: {fault}.\n\n{}\n\nTo run it again: {again}", shorten(said.trim()));
+    let mut parts = vec![format!("{name}: {fault}."), shorten(said.trim())];
+    parts.retain(|part| !part.is_empty());
+    let failure = || format!("{}\n\nTo run it again: {again}", parts.join("\n\n"));
     unwritten.map_or_else(|| Outcome::Failed(failure()), Outcome::Unwritten)
 }
 
