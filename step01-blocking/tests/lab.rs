@@ -71,7 +71,7 @@ fn a_listener_has_its_flags_and_options() {
     let plain = Listener::bind(&options, SockFlag::empty()).unwrap();
     assert!(!is_nonblocking(&plain), "no flags were asked for, so the listener should block");
     let both = SockFlag::SOCK_NONBLOCK | SockFlag::SOCK_CLOEXEC;
-    assert_has_flags(&Listener::bind(&options, both).unwrap());
+    assert_has_flags(Listener::bind(&options, both).unwrap());
 }
 
 #[test]

@@ -45,11 +45,8 @@ fn the_guard_is_the_lowest_page_and_a_failure_to_make_it_unmaps_the_stack() {
         );
         // Permissions that nothing else has, by which to know the page again.
         // SAFETY: nothing uses the page, and nothing will.
-        assert_eq!(
-            unsafe { libc::mprotect(page.as_ptr(), length, libc::PROT_WRITE) },
-            0,
-            "`make_guard` should be given a page that can be protected"
-        );
+        let status = unsafe { libc::mprotect(page.as_ptr(), length, libc::PROT_WRITE) };
+        assert_eq!(status, 0, "`make_guard` should be given a page that can be protected");
         Err(io::Error::other("no guard today"))
     };
     // SAFETY: it promises nothing, since it fails.
