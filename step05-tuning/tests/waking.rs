@@ -190,6 +190,33 @@ fn one_that_is_kept_open_outlives_its_input_and_then_sees_a_reset() {
     });
 }
 
+/// `output_drained` comes after the session has chosen to wait, and before the wait begins.
+#[test]
+fn one_that_is_let_go_just_before_its_wait_closes() {
+    struct OpenUntilSent(ConnectionWaker);
+    impl Service for OpenUntilSent {
+        fn opened(&mut self, connection: &ConnectionInfo, _: &mut Buffer) {
+            self.0 = connection.waker();
+            self.0.keep_open(true);
+        }
+        fn input_ended(&mut self, _: &mut Buffer, output: &mut Buffer) {
+            output.append(b"the reply");
+        }
+        fn advance(&mut self, _: &mut Buffer, _: &mut Buffer) -> Next {
+            Next::Read
+        }
+        fn output_drained(&mut self) {
+            self.0.keep_open(false);
+        }
+    }
+    on_every_engine(|engine| {
+        let server = engine.serve(ServiceFactory::new(|| OpenUntilSent(Default::default())));
+        let client = server.connect();
+        client.shutdown(Shutdown::Write).unwrap();
+        assert_eq!(io::read_to_string(&client).unwrap(), "the reply");
+    });
+}
+
 /// Once both ends have sent end of file, the kernel reports a hang-up. It is no reset.
 #[test]
 fn it_can_end_its_output_and_read_the_rest_later() {

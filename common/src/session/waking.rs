@@ -267,12 +267,15 @@ impl Session {
             return Wait::default();
         }
         let sends = self.waking.as_ref().is_some_and(|waking| !waking.held_output.is_empty());
+        // `advance` chose to wait, but `keep_open` may have been undone since, which wakes nobody.
+        let deadline =
+            if self.expects_no_more() { Some(Instant::now()) } else { settings.deadline };
         Wait {
             reads: !settings.is_paused && !self.input_ended,
             // A send that is held up hears of a reset by itself.
             watches_for_reset: !settings.ends_output && !sends,
             sends,
-            deadline: settings.deadline,
+            deadline,
             idle_timeout: if sends { None } else { settings.idle_timeout },
             ends_output: settings.ends_output && !sends && !self.has_ended_output(),
             checks_client: settings.checks_client,

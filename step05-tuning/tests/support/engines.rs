@@ -40,7 +40,8 @@ pub(crate) struct Engine(pub(crate) AnyStep);
 pub(crate) fn on_every_engine(test: impl Fn(Engine) + Sync) {
     thread::scope(|scope| {
         for flags in ENGINES.into_iter().filter(|it| !it.contains("uring") || has_io_uring()) {
-            let line = format!("test --listen 127.0.0.1:0 --grace 600 {flags}");
+            // Both outlast a test's patience, or they would close what a lost wake-up had left open.
+            let line = format!("test --listen 127.0.0.1:0 --grace 600 --idle-timeout 600 {flags}");
             let (engine, test) = (Engine(Options::parse_from(line.split(' ')).step), &test);
             let thread = thread::Builder::new().name(flags.to_owned());
             thread.spawn_scoped(scope, move || test(engine)).unwrap();
