@@ -30,6 +30,17 @@ pub(crate) enum Progress<T> {
     Yield,
 }
 
+/// How output is to reach the socket.
+#[derive(Clone, Copy)]
+enum Sending {
+    /// The driver may keep it until the end of the turn, and send it with the others'.
+    Batched,
+    /// For the head of a file. From a ring's queue, it would hold up the file for a whole turn.
+    AtOnce,
+    /// At once, and with its packet left open for what follows.
+    Gathered,
+}
+
 /// A client whose socket the driver has taken over.
 pub(crate) struct Newcomer {
     pub(crate) token: Token,
@@ -108,14 +119,22 @@ impl<'a> Connection<'a> {
         output: &mut Buffer,
         next: Option<&Next>,
     ) -> io::Result<Progress<()>> {
-        if !matches!(next, Some(Next::SendFile(_))) {
+        let is_before_a_file = matches!(next, Some(Next::SendFile(_)));
+        if !is_before_a_file {
             self.reactor.turns.note_quick_reply();
         }
         // With no budget left for what follows, that would not come until the next turn.
         let more_follows = self.reactor.setup.tuning.gather_writes
             && self.budget > 1
             && next.is_some_and(|next| gather_writes::can_share_a_packet(output, next));
-        self.attempt(Direction::Write, |this| this.send_all(output, more_follows))
+        let sending = if more_follows {
+            Sending::Gathered
+        } else if is_before_a_file {
+            Sending::AtOnce
+        } else {
+            Sending::Batched
+        };
+        self.attempt(Direction::Write, |this| this.send_all(output, sending))
     }
 
     /// Sends end of file.
@@ -169,13 +188,15 @@ impl<'a> Connection<'a> {
         }
     }
 
-    fn send_all(&mut self, output: &mut Buffer, more_follows: bool) -> io::Result<()> {
-        let mut driver = self.reactor.driver();
+    fn send_all(&mut self, output: &mut Buffer, sending: Sending) -> io::Result<()> {
+        let (mut driver, token) = (self.reactor.driver(), self.token);
         while !output.is_empty() {
-            if more_follows {
-                driver.write_with(self.token, &mut |socket| gather_writes::send(socket, output))?;
-            } else {
-                driver.send(self.token, output)?;
+            match sending {
+                Sending::Batched => driver.send(token, output)?,
+                Sending::AtOnce => driver.write_with(token, &mut |socket| socket.send(output))?,
+                Sending::Gathered => {
+                    driver.write_with(token, &mut |socket| gather_writes::send(socket, output))?
+                }
             }
             if !output.is_empty() {
                 self.idle.restart();

@@ -9,7 +9,7 @@ use five_servers_check::drive::{Client, KIB, Refusal, Server, Session, site};
 use five_servers_check::{Body, Check, Outcome, Page, STEPS, Service};
 use five_servers_examples::course::ALL_OFF;
 use five_servers_examples::{has_io_uring, has_kernel, procfs, skip};
-use libc::{SYS_epoll_ctl, SYS_io_uring_enter, SYS_recvfrom, SYS_sendfile, c_long};
+use libc::{SYS_epoll_ctl, SYS_io_uring_enter, SYS_recvfrom, SYS_sendfile, SYS_sendto, c_long};
 use nix::errno::Errno;
 use nix::sched::{CpuSet, sched_getaffinity};
 use nix::unistd::Pid;
@@ -202,6 +202,24 @@ fn sendfile() {
         })
     };
     assert_eq!((calls("--sendfile on"), calls("--sendfile off")), (1, 0));
+}
+
+/// The file would have to wait a turn for its completion.
+#[test]
+fn the_head_of_a_file_is_not_queued_in_the_ring() {
+    if !has_io_uring() {
+        return;
+    }
+    for flags in ["--runtime stackful", "--runtime stackless", "--gather-writes off"] {
+        let direct_sends = observe(&format!("--io uring {flags}"), SYS_sendto, |server, spy| {
+            let mut client = server.served_client()?;
+            let for_a_small_reply = spy.calls().len();
+            client.start_download("/medium.bin", site::MEDIUM)?;
+            client.expect_pattern(0..site::MEDIUM)?;
+            Ok((for_a_small_reply, spy.calls().len()))
+        });
+        assert_eq!(direct_sends, (0, 1), "with {flags}");
+    }
 }
 
 #[test]

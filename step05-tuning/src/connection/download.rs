@@ -6,7 +6,7 @@ use std::time::Instant;
 use five_servers_common::{Buffer, FileRange, Job};
 use step04_coroutines::{BUDGET, Direction};
 
-use super::{Connection, Progress};
+use super::{Connection, Progress, Sending};
 use crate::files::disk;
 use crate::sendfile;
 
@@ -44,7 +44,7 @@ impl Connection<'_> {
             if output.is_empty() && !piece.is_empty() {
                 this.send_or_copy(piece, output)?;
             }
-            this.send_all(output, false)?;
+            this.send_all(output, Sending::Batched)?;
             Ok(None)
         })?;
         match progress {
