@@ -13,7 +13,7 @@ use step01_blocking::Socket;
 
 /// More than this fills packets by itself.
 const LARGEST_GATHERED_OUTPUT: usize = 32 * 1024;
-/// Beside a larger file, one packet more costs next to nothing, and holding it back can cost much.
+/// A larger file gains next to nothing from one packet fewer, and under BBR it measured far dearer.
 const LARGEST_GATHERED_FILE: u64 = 128 * 1024;
 
 /// Whether `next` is sure to send something, with no wait but the disk's. If it did not, the kernel

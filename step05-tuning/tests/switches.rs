@@ -204,7 +204,7 @@ fn sendfile() {
     assert_eq!((calls("--sendfile on"), calls("--sendfile off")), (1, 0));
 }
 
-/// The file would have to wait a turn for its completion.
+/// If it were, `sendfile` would have to wait a turn for that send to complete.
 #[test]
 fn the_head_of_a_file_is_not_queued_in_the_ring() {
     if !has_io_uring() {
